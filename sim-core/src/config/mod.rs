@@ -1,0 +1,1 @@
+//! GPU models: their keys, their files and their rules.

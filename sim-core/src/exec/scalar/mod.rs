@@ -1,0 +1,1 @@
+//! What each arithmetic instruction does to one lane.

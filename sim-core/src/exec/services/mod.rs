@@ -1,0 +1,1 @@
+//! The functions that the runtime offers to device code.

@@ -1,0 +1,9 @@
+//! The simulator as an ordinary library, with no process-wide state.
+
+pub mod config;
+mod exec;
+mod memory;
+mod policy;
+pub mod runtime;
+pub mod stats;
+mod timing;

@@ -1,0 +1,1 @@
+//! Device memory, and the host memory that devices can reach.

@@ -1,0 +1,1 @@
+//! Replaceable decisions of the timing model.
