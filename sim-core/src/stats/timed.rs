@@ -1,0 +1,171 @@
+//! What the timing model measures of one launch.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::AddAssign;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::config::OccupancyLimit;
+
+/// The figures of a timed launch. Cycles are those of `clock.core`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Timed {
+    /// From the launch's start to the end of its last block, with the model's fixed cost of a launch.
+    pub cycles: u64,
+    /// The device's clock at the launch's start.
+    pub start_cycle: u64,
+    /// The cycles as simulated time.
+    pub microseconds: f64,
+    /// Thread instructions per cycle, over the whole GPU.
+    pub ipc: f64,
+    /// Operations that the schedulers issued, after the mapping from PTX to machine operations.
+    pub machine_instructions: u64,
+    pub occupancy: OccupancyStats,
+    /// What holds the kernel back most.
+    pub bound: Bound,
+    /// The share of its peak rate at which each resource ran, from 0 to 1.
+    pub utilization: BTreeMap<Bound, f64>,
+    pub stalls: Stalls,
+    pub shared: SharedStats,
+    /// Coalesced requests for one line each, stores included.
+    pub l1: CacheStats,
+    pub constant_cache: CacheStats,
+    /// Requests for one sector each.
+    pub l2: CacheStats,
+    pub dram: DramStats,
+}
+
+/// How full the SMs were.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OccupancyStats {
+    /// The most blocks that fit on an SM.
+    pub blocks_per_sm: u32,
+    pub limit: OccupancyLimit,
+    /// The share of warp slots that those blocks fill, from 0 to 1.
+    pub theoretical: f64,
+    /// The mean share of warp slots in use while an SM had work.
+    pub achieved: f64,
+}
+
+/// A resource or a kind of delay that can decide a kernel's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Bound {
+    #[default]
+    Launch,
+    Issue,
+    Alu,
+    Fp64,
+    Sfu,
+    Tensor,
+    SharedMemory,
+    L1,
+    Crossbar,
+    L2,
+    Dram,
+    MemoryLatency,
+    InstructionLatency,
+    Barriers,
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Bound::Launch => "launch cost",
+            Bound::Issue => "instruction issue",
+            Bound::Alu => "arithmetic",
+            Bound::Fp64 => "double precision",
+            Bound::Sfu => "special functions",
+            Bound::Tensor => "tensor cores",
+            Bound::SharedMemory => "shared memory",
+            Bound::L1 => "L1 throughput",
+            Bound::Crossbar => "crossbar bandwidth",
+            Bound::L2 => "L2 bandwidth",
+            Bound::Dram => "DRAM bandwidth",
+            Bound::MemoryLatency => "memory latency",
+            Bound::InstructionLatency => "instruction latency",
+            Bound::Barriers => "barriers",
+        })
+    }
+}
+
+/// Declares structs of counts that add up field by field.
+macro_rules! counts {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $field:ident,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        pub struct $name {
+            $($(#[$meta])* pub $field: u64,)*
+        }
+
+        impl $name {
+            /// Each count with its name.
+            pub fn named(&self) -> Vec<(&'static str, u64)> {
+                vec![$((stringify!($field), self.$field)),*]
+            }
+        }
+
+        impl AddAssign for $name {
+            fn add_assign(&mut self, other: Self) {
+                $(self.$field += other.$field;)*
+            }
+        }
+    )*};
+}
+
+counts! {
+    /// Where resident warps spent their cycles. Each warp's cycle counts once.
+    Stalls {
+        /// Issuing an operation.
+        issued,
+        /// Ready, while the scheduler chose another warp.
+        not_selected,
+        /// Waiting for an arithmetic result.
+        dependency,
+        /// Waiting for data from global, local, constant or texture memory.
+        memory,
+        /// Waiting for data from shared memory.
+        shared_memory,
+        /// Ready, while the arithmetic unit was busy.
+        unit_busy,
+        /// Ready, while the load/store unit was busy or blocked.
+        load_store_busy,
+        /// Waiting for other warps at a barrier, for a fence, or asleep.
+        barrier,
+        /// Waiting for the next instruction: after a branch, a start or an instruction-cache miss.
+        fetch,
+    }
+
+    /// Accesses to shared memory.
+    SharedStats {
+        /// Warp instructions.
+        accesses,
+        /// Passes through the banks beyond the fewest that the access's size needs.
+        bank_conflicts,
+    }
+
+    /// Accesses to a cache. One that finds its data already on the way is no miss.
+    CacheStats {
+        accesses,
+        misses,
+    }
+
+    /// DRAM commands. A read or a write is one burst.
+    DramStats {
+        reads,
+        writes,
+        /// Rows opened.
+        activations,
+        /// Bytes on the data buses.
+        bytes,
+    }
+}
+
+impl CacheStats {
+    /// Misses as a share of accesses, from 0 to 1.
+    pub fn miss_rate(&self) -> f64 {
+        self.misses as f64 / self.accesses.max(1) as f64
+    }
+}
