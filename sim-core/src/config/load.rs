@@ -25,7 +25,8 @@ pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a s
     let last = |key: &'_ str| key.rsplit('.').next().map(str::to_owned);
     let likeness = |candidate: &str| {
         // The right name in the wrong section is a likelier slip than its spelling suggests.
-        strsim::normalized_damerau_levenshtein(&word, candidate) + if last(&word) == last(candidate) { 0.3 } else { 0.0 }
+        strsim::normalized_damerau_levenshtein(&word, candidate)
+            + if last(&word) == last(candidate) { 0.3 } else { 0.0 }
     };
     let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
     scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
@@ -74,9 +75,13 @@ impl Settings {
         let mut own = Settings::default();
         own.flatten("", DeTable::parse(text).map_err(syntax)?.into_inner(), &place)?;
         if let Some((base, place)) = own.0.remove("extends") {
-            let base = base.as_str().ok_or_else(|| ConfigError::new(&place, "`extends` must name a model or a file"))?;
+            let base =
+                base.as_str().ok_or_else(|| ConfigError::new(&place, "`extends` must name a model or a file"))?;
             if depth == MAX_EXTENDS {
-                return Err(ConfigError::new(place, format!("`extends` forms a loop or nests over {MAX_EXTENDS} deep")));
+                return Err(ConfigError::new(
+                    place,
+                    format!("`extends` forms a loop or nests over {MAX_EXTENDS} deep"),
+                ));
             }
             self.add_model(base, folder, depth + 1)?;
         }
@@ -105,8 +110,9 @@ impl Settings {
     /// Adds `KEY=VALUE`. The value is TOML, except that text needs no quotes.
     pub fn add_assignment(&mut self, assignment: &str) -> Result<(), ConfigError> {
         let place = format!("--set {assignment}");
-        let (key, text) =
-            assignment.split_once('=').ok_or_else(|| ConfigError::new(&place, "expected KEY=VALUE, as in sm.count=8"))?;
+        let (key, text) = assignment
+            .split_once('=')
+            .ok_or_else(|| ConfigError::new(&place, "expected KEY=VALUE, as in sm.count=8"))?;
         let value = text.trim().parse::<Value>().unwrap_or_else(|_| text.trim().into());
         self.set(key.trim(), value, place);
         Ok(())
@@ -146,12 +152,16 @@ impl Settings {
         for (name, (value, place)) in &self.0 {
             let mut path = name.split('.');
             let leaf = path.next_back().unwrap_or_default();
-            let table = path.try_fold(&mut root, |table, part| table.entry(part).or_insert(Table::new().into()).as_table_mut());
-            table.ok_or_else(|| ConfigError::new(place, format!("unknown key `{name}`")))?.insert(leaf.into(), value.clone());
+            let table =
+                path.try_fold(&mut root, |table, part| table.entry(part).or_insert(Table::new().into()).as_table_mut());
+            table
+                .ok_or_else(|| ConfigError::new(place, format!("unknown key `{name}`")))?
+                .insert(leaf.into(), value.clone());
         }
         let config: Config = serde_path_to_error::deserialize(root).map_err(|error| {
             let (key, message) = (error.path().to_string(), error.inner().message().trim());
-            let hint = if message.starts_with("missing") { "; add it, or start with `extends = \"gtx480\"`" } else { "" };
+            let hint =
+                if message.starts_with("missing") { "; add it, or start with `extends = \"gtx480\"`" } else { "" };
             let subject = if key == "." { String::new() } else { format!("`{key}`: ") };
             ConfigError::new(self.place(&[&key]), format!("{subject}{message}{hint}"))
         })?;

@@ -25,7 +25,8 @@ impl Config {
     pub(super) fn check(&self) -> Result<(), Broken> {
         use super::{BytesPerSecond, Hertz, Nanoseconds};
         let clock = &self.clock;
-        for (key, value) in [("core", clock.core), ("crossbar", clock.crossbar), ("l2", clock.l2), ("dram", clock.dram)] {
+        for (key, value) in [("core", clock.core), ("crossbar", clock.crossbar), ("l2", clock.l2), ("dram", clock.dram)]
+        {
             within(&format!("clock.{key}"), value, Hertz(10_000_000), Hertz(20_000_000_000))?;
         }
         within("memory.size", self.memory.size, Bytes(1 << 20), Bytes(256 << 30))?;
@@ -34,6 +35,11 @@ impl Config {
         within("sm.shared_unit", self.sm.shared_unit, Bytes(1), Bytes(1 << 20))?;
         within("sm.shared_reserve", self.sm.shared_reserve, Bytes(0), self.sm.shared_memory)?;
         within("copy.latency", self.copy.latency, Nanoseconds(0), Nanoseconds(100_000_000))?;
-        within("copy.host_bandwidth", self.copy.host_bandwidth, BytesPerSecond(1_000_000), BytesPerSecond(10u64.pow(14)))
+        within(
+            "copy.host_bandwidth",
+            self.copy.host_bandwidth,
+            BytesPerSecond(1_000_000),
+            BytesPerSecond(10u64.pow(14)),
+        )
     }
 }

@@ -67,7 +67,11 @@ pub fn reference() -> String {
     let mut page = String::new();
     let Value::Object(sections) = json_schema()["properties"].take() else { return page };
     for (section, schema) in sections.into_iter().filter(|(_, schema)| schema.get("properties").is_some()) {
-        let _ = writeln!(page, "\n### `[{section}]`\n\n{}\n\n| Key | Meaning | Values |\n|---|---|---|", description(&schema));
+        let _ = writeln!(
+            page,
+            "\n### `[{section}]`\n\n{}\n\n| Key | Meaning | Values |\n|---|---|---|",
+            description(&schema)
+        );
         let mut keys = Vec::new();
         collect(String::new(), schema, &mut keys);
         for key in keys {

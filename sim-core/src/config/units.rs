@@ -90,7 +90,12 @@ macro_rules! quantity {
 }
 
 const K: u64 = 1000;
-quantity!("A size.", Bytes, "size", &[("B", 1), ("KiB", 1 << 10), ("MiB", 1 << 20), ("GiB", 1 << 30), ("TiB", 1 << 40)]);
+quantity!(
+    "A size.",
+    Bytes,
+    "size",
+    &[("B", 1), ("KiB", 1 << 10), ("MiB", 1 << 20), ("GiB", 1 << 30), ("TiB", 1 << 40)]
+);
 quantity!("A frequency.", Hertz, "frequency", &[("Hz", 1), ("kHz", K), ("MHz", K * K), ("GHz", K * K * K)]);
 quantity!("A time.", Nanoseconds, "time", &[("ns", 1), ("us", K), ("ms", K * K)]);
 quantity!("A data rate.", BytesPerSecond, "rate", &[("B/s", 1), ("MB/s", K * K), ("GB/s", K * K * K)]);
