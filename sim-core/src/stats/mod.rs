@@ -1,1 +1,54 @@
-//! What a run measures.
+//! What a run measures, and the files that it is written to.
+//!
+//! Everything outside [`HostStats`] depends on the program and the model alone.
+
+mod file;
+
+use serde::{Deserialize, Serialize};
+
+pub use file::{FORMAT, write_atomically, write_json};
+
+/// One finished launch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KernelStats {
+    /// The kernel's demangled name.
+    pub name: String,
+    /// The launch's position among those of its process, from 0. Launches may finish in another order.
+    pub launch: u64,
+    pub device: u32,
+    /// The stream's number in order of creation. The legacy default stream is 0.
+    pub stream: u64,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// PTX instructions issued to a warp, whether or not any lane's predicate was true.
+    pub warp_instructions: u64,
+    /// PTX instructions run by a lane that was active and whose predicate was true.
+    pub thread_instructions: u64,
+    /// The share of lanes that did work, from 0 to 1: see [`simt_efficiency`].
+    pub simt_efficiency: f64,
+    /// 32-bit registers of one thread.
+    pub registers: u32,
+    /// Static and dynamic shared memory of one block.
+    pub shared_bytes: u64,
+    pub host: HostStats,
+}
+
+/// The figures of a launch that depend on the machine that simulated it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostStats {
+    /// The wall time that the launch took, lowering included.
+    pub seconds: f64,
+    /// False if the timing of the host's threads may have changed the simulated figures.
+    pub reproducible: bool,
+}
+
+impl Default for HostStats {
+    fn default() -> Self {
+        HostStats { seconds: 0.0, reproducible: true }
+    }
+}
+
+/// Thread instructions as a share of what full warps would have run.
+pub fn simt_efficiency(warp_instructions: u64, thread_instructions: u64) -> f64 {
+    thread_instructions as f64 / (32.0 * warp_instructions.max(1) as f64)
+}
