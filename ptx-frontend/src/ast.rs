@@ -201,12 +201,13 @@ pub struct Instruction<'a> {
 impl<'a> Instruction<'a> {
     /// The mnemonic up to its first dot.
     pub fn opcode(&self) -> &'a str {
-        self.mnemonic.split_once('.').map_or(self.mnemonic, |(opcode, _)| opcode)
+        let end = self.mnemonic.bytes().position(|byte| byte == b'.' || byte <= b' ');
+        &self.mnemonic[..end.unwrap_or(self.mnemonic.len())]
     }
 
     /// The words after the opcode, without their dots.
     pub fn modifiers(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
-        self.mnemonic.split('.').skip(1)
+        self.mnemonic.split('.').skip(1).map(str::trim_ascii_end)
     }
 }
 
