@@ -5,5 +5,6 @@ mod exec;
 mod memory;
 mod policy;
 pub mod runtime;
+pub mod session;
 pub mod stats;
 mod timing;

@@ -5,9 +5,11 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::KernelStats;
+use crate::config::Config;
 
 /// The version of the statistics file's layout. Adding a field does not change it.
 pub const FORMAT: u32 = 1;
@@ -34,19 +36,47 @@ pub fn write_atomically(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Re
     Ok(())
 }
 
-/// Writes the statistics of a run as JSON, a launch to a line. `partial` marks a run that was cut short.
-pub fn write_json(
-    out: &mut dyn Write,
-    config: &impl Serialize,
+/// The statistics of a run.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "`write_json` streams this layout, so that launches need not fit in memory")]
+struct Statistics<'a> {
+    /// The version of this layout.
+    #[schemars(range(min = FORMAT, max = FORMAT))]
+    format: u32,
+    /// Whether the run was cut short, so that launches may be missing.
     partial: bool,
-    kernels: impl IntoIterator<Item = io::Result<KernelStats>>,
+    config: Config,
+    /// The launches of all processes, in launch order.
+    kernels: Vec<Entry<'a>>,
+}
+
+/// One launch of a run.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Entry<'a> {
+    /// The process's number in order of first CUDA call, from 0.
+    pub process: u32,
+    #[serde(flatten)]
+    pub stats: &'a KernelStats,
+}
+
+/// The JSON Schema of the statistics file.
+pub fn json_schema() -> serde_json::Value {
+    schemars::schema_for!(Statistics).into()
+}
+
+/// Writes a statistics file, a launch to a line. Each of `entries` is an [`Entry`] as JSON.
+pub(crate) fn write_json(
+    out: &mut dyn Write,
+    config: &Config,
+    partial: bool,
+    entries: impl Iterator<Item = io::Result<Vec<u8>>>,
 ) -> io::Result<()> {
     write!(out, "{{\n  \"format\": {FORMAT},\n  \"partial\": {partial},\n  \"config\": ")?;
     serde_json::to_writer(&mut *out, config)?;
     write!(out, ",\n  \"kernels\": [")?;
-    for (index, kernel) in kernels.into_iter().enumerate() {
+    for (index, entry) in entries.enumerate() {
         write!(out, "{}\n    ", if index == 0 { "" } else { "," })?;
-        serde_json::to_writer(&mut *out, &kernel?)?;
+        out.write_all(&entry?)?;
     }
     writeln!(out, "\n  ]\n}}")
 }

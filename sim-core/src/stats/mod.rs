@@ -2,14 +2,19 @@
 //!
 //! Everything outside [`HostStats`] depends on the program and the model alone.
 
+pub mod csv;
 mod file;
+mod timed;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use file::{FORMAT, write_atomically, write_json};
+pub(crate) use file::{Entry, write_json};
+pub use file::{FORMAT, json_schema, write_atomically};
+pub use timed::*;
 
 /// One finished launch.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KernelStats {
     /// The kernel's demangled name.
     pub name: String,
@@ -30,11 +35,14 @@ pub struct KernelStats {
     pub registers: u32,
     /// Static and dynamic shared memory of one block.
     pub shared_bytes: u64,
+    /// Absent from a functional launch.
+    #[serde(flatten)]
+    pub timed: Option<Timed>,
     pub host: HostStats,
 }
 
 /// The figures of a launch that depend on the machine that simulated it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HostStats {
     /// The wall time that the launch took, lowering included.
     pub seconds: f64,

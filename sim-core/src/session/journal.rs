@@ -1,0 +1,115 @@
+//! The launches of all processes as they finish, and their merge into the statistics file.
+//!
+//! A record is one appended write: a line break, the process's and the launch's numbers, and the launch as JSON.
+//! The break comes first so that a write cut short spoils no other record.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::config::Config;
+use crate::stats::{self, Entry, KernelStats, csv};
+
+pub(super) struct Journal(File);
+
+/// Where a launch's JSON stands in the journal.
+#[derive(Clone, Copy)]
+struct Record {
+    process: u32,
+    launch: u64,
+    offset: u64,
+    length: u32,
+}
+
+impl Journal {
+    pub fn open(path: &Path) -> io::Result<Journal> {
+        File::options().read(true).append(true).create(true).open(path).map(Journal)
+    }
+
+    pub fn unnamed() -> io::Result<Journal> {
+        Ok(Journal(tempfile::Builder::new().append(true).tempfile()?.into_file()))
+    }
+
+    pub fn append(&self, process: u32, stats: &KernelStats) -> io::Result<()> {
+        let mut record = Vec::with_capacity(2048);
+        write!(record, "\n{process} {} ", stats.launch)?;
+        serde_json::to_writer(&mut record, &Entry { process, stats })?;
+        record.push(b';');
+        (&self.0).write_all(&record)
+    }
+
+    /// Writes the statistics file.
+    pub fn export(&self, path: &Path, config: &Config, partial: bool) -> io::Result<()> {
+        let (records, damaged) = self.records()?;
+        let entries = || {
+            records.iter().map(|record| {
+                let mut json = vec![0; record.length as usize];
+                self.0.read_exact_at(&mut json, record.offset).map(|()| json)
+            })
+        };
+        let row = |json: io::Result<Vec<u8>>| {
+            let mut row = csv::flatten(serde_json::from_slice(&json?)?);
+            row.insert("partial".into(), (partial || damaged).into());
+            Ok(row)
+        };
+        stats::write_atomically(path, |out| match path.extension() {
+            Some(ending) if ending.eq_ignore_ascii_case("csv") => csv::write(out, &["name"], || entries().map(row)),
+            _ => stats::write_json(out, config, partial || damaged, entries()),
+        })
+    }
+
+    /// The whole records in launch order, and whether any was cut short.
+    fn records(&self) -> io::Result<(Vec<Record>, bool)> {
+        (&self.0).rewind()?;
+        let (mut records, mut damaged, mut start) = (Vec::new(), false, 0);
+        for line in BufReader::new(&self.0).split(b'\n') {
+            let line = line?;
+            match parse(&line, start) {
+                Some(record) => records.push(record),
+                None => damaged |= !line.is_empty(),
+            }
+            start += line.len() as u64 + 1;
+        }
+        // Launches finish out of order. Each process keeps its places in the journal, and fills them in launch order.
+        let mut places: Vec<usize> = (0..records.len()).collect();
+        places.sort_by_key(|&place| records[place].process);
+        let mut sorted = records.clone();
+        sorted.sort_by_key(|record| (record.process, record.launch));
+        places.into_iter().zip(sorted).for_each(|(place, record)| records[place] = record);
+        Ok((records, damaged))
+    }
+}
+
+fn parse(line: &[u8], start: u64) -> Option<Record> {
+    let line = std::str::from_utf8(line).ok()?.strip_suffix(';').filter(|line| line.ends_with('}'))?;
+    let (process, rest) = line.split_once(' ')?;
+    let (launch, json) = rest.split_once(' ')?;
+    let offset = start + (line.len() - json.len()) as u64;
+    Some(Record { process: process.parse().ok()?, launch: launch.parse().ok()?, offset, length: json.len() as u32 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn launches_come_out_in_order_and_a_torn_record_makes_the_file_partial() {
+        let journal = Journal::unnamed().unwrap();
+        let append = |process, launch, name: &str| {
+            journal.append(process, &KernelStats { name: name.into(), launch, ..KernelStats::default() }).unwrap();
+        };
+        append(0, 1, "b");
+        append(0, 0, "a");
+        (&journal.0).write_all(b"\n2 0 {\"name\":\"to").unwrap();
+        append(1, 0, "c");
+        append(0, 2, "d\n");
+        let file = tempfile::NamedTempFile::new().unwrap();
+        journal.export(file.path(), &Config::load("gtx480", &[]).unwrap(), false).unwrap();
+        let read: serde_json::Value = serde_json::from_slice(&std::fs::read(file.path()).unwrap()).unwrap();
+        let names: Vec<_> = read["kernels"].as_array().unwrap().iter().map(|kernel| &kernel["name"]).collect();
+        assert_eq!(names, ["a", "b", "c", "d\n"]);
+        assert_eq!((&read["format"], &read["partial"]), (&1.into(), &true.into()));
+        assert!(read["kernels"][0].get("cycles").is_none());
+    }
+}

@@ -1,0 +1,156 @@
+//! What the processes of one run share: its settings, the devices' memory, and the record of what happened.
+//!
+//! The launcher holds a [`Run`], whose private folder the variable [`RUN_VARIABLE`] names. Each process that uses
+//! CUDA joins it as a [`Session`]. A process may die at any moment, so nothing that it records waits in a buffer.
+//! A process without a launcher keeps the same state to itself, and reports when it ends.
+
+mod budget;
+mod journal;
+mod ledger;
+mod run;
+mod settings;
+mod summary;
+pub mod terminal;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use budget::{Budget, Holder, OutOfMemory};
+pub use run::{RUN_VARIABLE, Run};
+pub use settings::{FLAGS, Flag, MAX_DEVICES, Settings};
+
+use crate::config::ConfigError;
+use crate::stats::KernelStats;
+use journal::Journal;
+use ledger::Ledger;
+use summary::Tally;
+use terminal::ProgressLine;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SessionError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("{place}: {message}")]
+    Setting { place: String, message: String },
+    #[error("cannot {action}: {cause}")]
+    Io { action: String, cause: std::io::Error },
+}
+
+fn failed_to(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> SessionError {
+    |cause| SessionError::Io { action: action.into(), cause }
+}
+
+/// One process's part in a run.
+pub struct Session {
+    pub settings: Settings,
+    pub budget: Budget,
+    ledger: Arc<Ledger>,
+    tally: Tally,
+    journal: Option<Journal>,
+    progress: ProgressLine,
+    /// The process's number in the run.
+    number: u32,
+    role: Role,
+}
+
+enum Role {
+    /// A launcher owns this folder, and reports.
+    Member(PathBuf),
+    /// The process with this id reports when it ends. Its forked children do not.
+    Alone(u32),
+    /// Nothing is reported.
+    Detached,
+}
+
+impl Session {
+    /// Joins the run that the environment names, or else starts one from the `WARPSIM_*` variables.
+    pub fn from_env() -> Result<Session, SessionError> {
+        let Some(folder) = run::folder_from_env() else {
+            let settings = Settings::from_flags(|_| Vec::new())?;
+            let journal = settings.stats.as_ref().map(|_| Journal::unnamed()).transpose();
+            let journal = journal.map_err(failed_to("create a temporary file for the statistics"))?;
+            return Ok(Session::new(settings, Ledger::private(), journal, Role::Alone(std::process::id())));
+        };
+        Session::join(folder)
+    }
+
+    /// Joins the run that owns a folder.
+    pub fn join(folder: PathBuf) -> Result<Session, SessionError> {
+        let (settings, mut ledger, journal) = run::open(&folder)?;
+        ledger.claim_seat().map_err(failed_to("join the run"))?;
+        Ok(Session::new(settings, ledger, journal, Role::Member(folder)))
+    }
+
+    /// A session that touches no file and prints nothing.
+    pub fn detached(settings: Settings) -> Session {
+        Session::new(settings, Ledger::private(), None, Role::Detached)
+    }
+
+    fn new(settings: Settings, ledger: Ledger, journal: Option<Journal>, role: Role) -> Session {
+        let ledger = Arc::new(ledger);
+        Session {
+            budget: Budget::new(ledger.clone(), settings.config.memory.size.0),
+            tally: Tally::default(),
+            progress: ProgressLine::new(!settings.quiet && !matches!(role, Role::Detached)),
+            number: ledger.processes.fetch_add(1, Relaxed),
+            settings,
+            ledger,
+            journal,
+            role,
+        }
+    }
+
+    /// The run's private folder, in which tools leave what the launcher merges. There is none without a launcher.
+    pub fn folder(&self) -> Option<&Path> {
+        match &self.role {
+            Role::Member(folder) => Some(folder),
+            _ => None,
+        }
+    }
+
+    /// Adds a finished launch to the summary and the statistics.
+    pub fn record(&self, stats: KernelStats) {
+        self.progress.clear();
+        self.tally.add(&self.ledger.kernels, &stats);
+        if let Some(Err(cause)) = self.journal.as_ref().map(|journal| journal.append(self.number, &stats))
+            && !self.ledger.partial.swap(true, Relaxed)
+        {
+            self.fail();
+            self.say(&format!("error: cannot record a launch for the statistics: {cause}; TMPDIR chooses the folder"));
+        }
+    }
+
+    /// Tells how many of the running kernel's blocks have ended. A long kernel gets a progress bar on a terminal.
+    pub fn progress(&self, name: &str, done: u64, total: u64) {
+        self.progress.show(name, done, total);
+    }
+
+    /// Prints a message, which may start with `error:`, `warning:` or `note:`, on standard error.
+    pub fn say(&self, message: &str) {
+        self.progress.clear();
+        if !(self.settings.quiet && message.starts_with("note:")) {
+            terminal::say(message);
+        }
+    }
+
+    /// Notes that warpsim could not do what was asked, or found a bug, so that the run ends with a non-zero status.
+    pub fn fail(&self) {
+        self.ledger.failed.store(true, Relaxed);
+    }
+
+    /// [`Session::fail`] for a process that has no session.
+    pub fn fail_from_env() {
+        if let Some(Ok((_, ledger, _))) = run::folder_from_env().map(|folder| run::open(&folder)) {
+            ledger.failed.store(true, Relaxed);
+        }
+    }
+
+    /// Called as the process ends. Without a launcher, it writes the statistics and prints the summary.
+    pub fn finish(&self) {
+        if matches!(self.role, Role::Alone(id) if id == std::process::id()) {
+            run::report(&self.settings, &self.ledger, self.journal.as_ref());
+        }
+    }
+}

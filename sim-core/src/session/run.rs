@@ -1,0 +1,115 @@
+//! The launcher's side of a run: the private folder, and the report at the end.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tempfile::TempDir;
+
+use super::{Budget, Journal, Ledger, SessionError, Settings, failed_to, summary, terminal};
+
+/// The variable that names the run's folder to its processes.
+pub const RUN_VARIABLE: &str = "WARPSIM_RUN";
+
+const PREFIX: &str = "warpsim-run-";
+const SETTINGS: &str = "settings.json";
+
+/// A run in progress. Dropping it removes its folder.
+pub struct Run {
+    folder: TempDir,
+    /// The folder, locked for as long as its launcher lives.
+    _lock: File,
+    settings: Settings,
+    ledger: Ledger,
+    journal: Option<Journal>,
+}
+
+impl Run {
+    pub fn start(settings: &Settings) -> Result<Run, SessionError> {
+        let create = || -> io::Result<(TempDir, File)> {
+            let folder =
+                tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir()?;
+            let lock = File::open(folder.path())?;
+            // Where the file system has no such locks, no run can take this one for abandoned either.
+            let _ = lock.lock();
+            fs::write(folder.path().join(SETTINGS), serde_json::to_vec(settings)?)?;
+            remove_abandoned(lock.metadata()?.uid());
+            Ok((folder, lock))
+        };
+        let place = format!("create the run's folder in {} (TMPDIR chooses another)", std::env::temp_dir().display());
+        let (folder, _lock) = create().map_err(failed_to(place))?;
+        let (settings, ledger, journal) = open(folder.path())?;
+        Ok(Run { folder, _lock, settings, ledger, journal })
+    }
+
+    /// The settings and the memory of the run that this process is in, if any. Looking does not join it.
+    pub fn observe() -> Option<Result<(Settings, Budget), SessionError>> {
+        Some(open(&folder_from_env()?).map(|(settings, ledger, _)| {
+            let budget = Budget::new(Arc::new(ledger), settings.config.memory.size.0);
+            (settings, budget)
+        }))
+    }
+
+    /// The value for [`RUN_VARIABLE`].
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Whether any process has made a CUDA call.
+    pub fn was_joined(&self) -> bool {
+        self.ledger.processes.load(Relaxed) > 0
+    }
+
+    /// Writes the statistics and prints the summary. Returns whether warpsim did all that was asked and found no bug.
+    pub fn finish(self, cut_short: bool) -> bool {
+        self.ledger.partial.fetch_or(cut_short, Relaxed);
+        report(&self.settings, &self.ledger, self.journal.as_ref())
+    }
+}
+
+pub(super) fn folder_from_env() -> Option<PathBuf> {
+    std::env::var_os(RUN_VARIABLE).filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+pub(super) fn open(folder: &Path) -> Result<(Settings, Ledger, Option<Journal>), SessionError> {
+    let open = || -> io::Result<_> {
+        let settings: Settings = serde_json::from_slice(&fs::read(folder.join(SETTINGS))?)?;
+        let file = File::options().read(true).write(true).create(true).truncate(false).open(folder.join("ledger"))?;
+        let journal = settings.stats.as_ref().map(|_| Journal::open(&folder.join("journal"))).transpose()?;
+        Ok((settings, Ledger::map(file)?, journal))
+    };
+    open().map_err(failed_to(format!(
+        "use the run's folder {}, which lasts only as long as `warpsim run`",
+        folder.display()
+    )))
+}
+
+pub(super) fn report(settings: &Settings, ledger: &Ledger, journal: Option<&Journal>) -> bool {
+    let partial = ledger.partial.load(Relaxed);
+    if let Some(text) = summary::render(&ledger.kernels, settings, partial).filter(|_| !settings.quiet) {
+        terminal::say(&text);
+    }
+    if let (Some(path), Some(journal)) = (&settings.stats, journal)
+        && let Err(cause) = journal.export(path, &settings.config, partial)
+    {
+        terminal::say(&format!("error: cannot write {}: {cause}", path.display()));
+        return false;
+    }
+    !ledger.failed.load(Relaxed)
+}
+
+/// Removes this user's folders whose launcher was killed. A folder is locked before its settings are written.
+fn remove_abandoned(user: u32) {
+    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
+        let path = entry.path();
+        let is_ours = entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user);
+        if is_ours && path.join(SETTINGS).exists() && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
+            // Another launcher may be removing it too.
+            let _ = fs::remove_dir_all(path);
+        }
+    }
+}
