@@ -1,0 +1,1 @@
+//! The CUDA runtime and driver behave as on hardware.

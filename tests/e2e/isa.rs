@@ -1,0 +1,1 @@
+//! Instructions give the bits that an H100 gave.

@@ -1,0 +1,1 @@
+//! cuBLAS and cuRAND give the results that an H100 gave.
