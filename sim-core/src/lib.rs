@@ -1,7 +1,9 @@
 //! The simulator as an ordinary library, with no process-wide state.
 
 pub mod config;
+mod engine;
 mod exec;
+mod functional;
 mod memory;
 mod policy;
 pub mod runtime;

@@ -1,0 +1,106 @@
+//! A kernel in lowered form, with all the functions that it can call.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ptx_frontend::Linked;
+use ptx_frontend::ast::{RegId, Tuning};
+use smallvec::SmallVec;
+
+use super::op::Program;
+
+pub(crate) struct Kernel {
+    /// The name in the PTX.
+    pub symbol: String,
+    /// The demangled name.
+    pub name: String,
+    pub params: Vec<Param>,
+    pub param_bytes: u32,
+    pub static_shared: u32,
+    pub dynamic_shared_offset: u32,
+    /// The local memory of the kernel's own frame.
+    pub local_bytes: u32,
+    /// The most 32-bit registers that are live at once in any of its functions.
+    pub live_registers: u32,
+    pub tuning: Tuning,
+    /// The PTX target, such as 52.
+    pub target: u32,
+    /// One entry for each operation. A `pc` is an index into it, and the kernel starts at 0.
+    pub info: Vec<OpInfo>,
+    /// The operations of each function, the kernel's first.
+    pub functions: Vec<Range<u32>>,
+    /// A bound on the numbers in [`OpInfo::reads`] and [`OpInfo::writes`].
+    pub slots: u32,
+    pub(super) program: Program,
+    pub(super) linked: Arc<Linked>,
+}
+
+/// Where a kernel's parameter lies among its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Param {
+    pub offset: u32,
+    pub size: u32,
+}
+
+/// What the timing model and the tools know of an operation.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OpInfo {
+    /// The opcode with its modifiers.
+    pub mnemonic: Box<str>,
+    /// Slots for a scoreboard, the guard's included. Every function numbers its own from 0, so a model lets pending
+    /// results arrive before a call or a return.
+    pub reads: SmallVec<[u32; 4]>,
+    pub writes: SmallVec<[u32; 2]>,
+    /// The source operands with vectors flattened, and the results, as the function's PTX names them.
+    pub sources: SmallVec<[Source; 3]>,
+    pub results: SmallVec<[RegId; 2]>,
+    pub guard: Option<RegId>,
+    /// The `pc` that a `bra` jumps to.
+    pub target: Option<u32>,
+    pub starts_basic_block: bool,
+    pub in_loop: bool,
+    /// The number of the source file and the line in it, if the PTX has line records.
+    pub line: Option<(u32, u32)>,
+    pub(super) unit: u32,
+    pub(super) span: Range<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    Reg(RegId),
+    Immediate(i64),
+    /// A special register's name, such as `tid.x`.
+    Special(Box<str>),
+    /// The address of a variable or a function.
+    Symbol,
+    /// `[base + offset]`. An address without a register is a constant.
+    Address(Option<RegId>, i64),
+}
+
+impl Kernel {
+    /// The source file and line of an operation, if the PTX has line records.
+    pub fn source_line(&self, pc: u32) -> Option<(&str, u32)> {
+        let info = &self.info[pc as usize];
+        let (file, line) = info.line?;
+        Some((self.linked.units()[info.unit as usize].files.get(&file)?, line))
+    }
+
+    /// An operation's text and where it comes from, for messages.
+    pub fn describe(&self, pc: u32) -> String {
+        let info = &self.info[pc as usize];
+        let unit = &self.linked.units()[info.unit as usize];
+        let text = &unit.text()[info.span.start as usize..info.span.end as usize];
+        let text = if text.is_empty() { &info.mnemonic } else { text };
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        match self.source_line(pc) {
+            Some((file, line)) => format!("`{text}` at {file}:{line}"),
+            None => format!("`{text}` at PTX line {}", unit.line_of(info.span.start as usize)),
+        }
+    }
+}
+
+/// The C++ name of a symbol, or the symbol itself if it is not mangled.
+pub(crate) fn demangle(symbol: &str) -> String {
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
+}
