@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
+use portable_atomic::AtomicU128;
 use ptx_frontend::ast::{Instruction, Space, Type};
 
 use super::{has, space_of, type_of, vector_length};
@@ -162,7 +163,7 @@ impl Update {
     /// As for [`Update::read`].
     pub unsafe fn apply(self, at: *mut u8, operands: [[u64; 2]; 2]) -> [u64; 2] {
         loop {
-            // SAFETY: as the caller vouches. Every x86-64 processor that runs a current Linux has `cmpxchg16b`.
+            // SAFETY: as the caller vouches.
             unsafe {
                 let old = self.read(at);
                 let new = self.next(old, operands, false);
@@ -171,7 +172,9 @@ impl Update {
                     2 => AtomicU16::from_ptr(at.cast()).compare_exchange(a as u16, b as u16, SeqCst, SeqCst).is_ok(),
                     4 => AtomicU32::from_ptr(at.cast()).compare_exchange(a as u32, b as u32, SeqCst, SeqCst).is_ok(),
                     8 => AtomicU64::from_ptr(at.cast()).compare_exchange(a, b, SeqCst, SeqCst).is_ok(),
-                    _ => swap_128(at.cast(), bytemuck::cast(old), bytemuck::cast(new)),
+                    _ => AtomicU128::from_ptr(at.cast())
+                        .compare_exchange(bytemuck::cast(old), bytemuck::cast(new), SeqCst, SeqCst)
+                        .is_ok(),
                 };
                 if swapped {
                     return old;
@@ -179,12 +182,4 @@ impl Update {
             }
         }
     }
-}
-
-/// # Safety
-/// `at` must be valid and aligned.
-#[target_feature(enable = "cmpxchg16b")]
-unsafe fn swap_128(at: *mut u128, old: u128, new: u128) -> bool {
-    // SAFETY: as the caller vouches.
-    unsafe { std::arch::x86_64::cmpxchg16b(at, old, new, SeqCst, SeqCst) == old }
 }
