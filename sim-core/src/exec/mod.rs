@@ -31,6 +31,8 @@ mod stall;
 pub(crate) mod tensor;
 #[cfg(test)]
 pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 mod vector;
 mod warp;
 

@@ -13,8 +13,10 @@ use super::{Block, Port};
 const ROUNDS: u32 = 256;
 const SLICE: u32 = 256;
 
-/// Warp instructions without a block ending, after which a check is worth its cost.
-const FIRST_CHECK: u64 = 1 << 23;
+/// Warp instructions without a block ending before the first check. Each further one waits for twice as many.
+const FIRST_CHECK: u64 = 1 << 19;
+/// A copy runs for at most one in so many of the warp instructions that led to its check.
+const SHARE: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stall {
@@ -37,7 +39,7 @@ pub(crate) struct Watchdog {
 impl Watchdog {
     /// Notes that a block has ended or a launch has begun.
     pub fn reset(&mut self) {
-        *self = Watchdog::default();
+        (self.quiet, self.stalled) = (0, false);
     }
 
     /// Notes more warp instructions, and says whether all the blocks that can run are now known to be stalled.
@@ -47,25 +49,29 @@ impl Watchdog {
         if !self.stalled && self.quiet < FIRST_CHECK.max(2 * self.checked_at) {
             return None;
         }
-        self.checked_at = self.quiet;
+        if !self.stalled {
+            self.checked_at = self.quiet;
+        }
         let mut blocks = blocks.into_iter().filter(|block| !block.is_done()).peekable();
         blocks.peek()?;
-        let on_host = blocks.try_fold(false, |on_host, block| Some(on_host | probe(block)?.on_host));
+        let on_host =
+            blocks.try_fold(false, |on_host, block| Some(on_host | probe(block, self.quiet / SHARE)?.on_host));
         self.stalled = on_host.is_some();
         on_host.map(|on_host| Stall { on_host })
     }
 }
 
-fn probe(block: &Block) -> Option<Stall> {
+fn probe(block: &Block, most_instructions: u64) -> Option<Stall> {
     let mut copy = block.clone();
     let mut port = Port::probing();
-    let mut seen = Vec::new();
+    let (mut seen, mut instructions) = (Vec::new(), 0);
     for _ in 0..ROUNDS {
         for warp in 0..copy.warps() {
             port.cycle += u64::from(SLICE);
             port.accesses.clear();
             copy.run(warp, &mut port, &mut { SLICE }).ok()?;
-            if port.would_change || copy.is_done() {
+            instructions += copy.take_counts().warp_instructions;
+            if port.would_change || copy.is_done() || instructions > most_instructions {
                 return None;
             }
         }
