@@ -58,7 +58,7 @@ fn call(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String
                 }
                 Some(&number) => Target::Direct(number),
                 None => {
-                    let function = None.ok_or_else(|| missing(name))?;
+                    let function = crate::exec::services::external(name).ok_or_else(|| missing(name))?;
                     return Ok(extension(
                         operands,
                         Box::new(ExternalCall { function, arguments, result: results.first().copied() }),

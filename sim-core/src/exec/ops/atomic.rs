@@ -104,6 +104,29 @@ impl WarpOp for Atom {
     }
 }
 
+/// One lane's reduction into global memory, at an aligned address.
+pub(in crate::exec) fn reduce(
+    cx: &mut Context,
+    lane: usize,
+    address: u64,
+    atomic: Atomic,
+    value: u64,
+) -> Result<(), Trap> {
+    let (update, operands) = (Update::Scalar(atomic), [[value, 0]; 2]);
+    cx.check_alignment(lane, address, update.bytes())?;
+    let at = cx.locate(Some(Space::Global), AccessKind::Atomic, lane, address, update.bytes())?.host;
+    match cx.port.mode {
+        Mode::Deferring => {
+            cx.port.mark(address, update.bytes());
+            cx.port.log(Effect::Atomic { update, at, operands, result: None });
+        }
+        Mode::Probing => cx.port.would_change = true,
+        // SAFETY: the range and its alignment were checked.
+        _ => _ = unsafe { update.apply(at, operands) },
+    }
+    Ok(())
+}
+
 impl Update {
     #[inline]
     fn bytes(self) -> usize {

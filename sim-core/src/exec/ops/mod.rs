@@ -10,7 +10,7 @@ pub(super) mod transfer;
 
 use ptx_frontend::ast::{Instruction, Operand, Space, Type};
 
-use super::{Context, Decoded, FaultKind, Operands, Trap, WarpOp};
+use super::{Context, Decoded, FaultKind, Operands, Trap, WarpOp, image, tensor};
 
 /// Decodes an instruction of any family that runs as an extension.
 pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Option<Decoded> {
@@ -23,7 +23,7 @@ pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Opti
         // Hints, and waits for what is always complete here.
         "prefetch" | "prefetchu" | "applypriority" | "discard" | "nanosleep" | "pmevent" | "griddepcontrol"
         | "setmaxnreg" => Ok(Box::new(Nothing)),
-        _ => return None,
+        _ => return tensor::decode(instruction, operands).or_else(|| image::decode(instruction, operands)),
     })
 }
 

@@ -1,6 +1,8 @@
 //! The approximate instructions. A GPU interpolates in unpublished tables; these results are the rounded exact ones,
 //! which lie within the same bounds and agree on special values. `libm` makes them the same on every host.
 
+use std::f64::consts::TAU;
+
 use ptx_frontend::ast::Type;
 
 use super::float::{Format, Packed, Rounding};
@@ -18,8 +20,8 @@ pub(super) fn decode(opcode: &str, m: &mut Modifiers) -> Decoded {
         "rcp" => f64::recip,
         "sqrt" => f64::sqrt,
         "rsqrt" => |x| x.sqrt().recip(),
-        "sin" => |x| libm::sinf(x as f32).into(),
-        "cos" => |x| libm::cosf(x as f32).into(),
+        "sin" => |x| libm::sin(angle(x)),
+        "cos" => |x| libm::cos(angle(x)),
         "lg2" => libm::log2,
         "ex2" => libm::exp2,
         "tanh" => libm::tanh,
@@ -36,8 +38,18 @@ pub(super) fn decode(opcode: &str, m: &mut Modifiers) -> Decoded {
         Type::F32 => packed.map(1, move |[a, ..]| {
             Format::F32.round(function(Format::F32.value(Format::F32.flush(a, ftz))), Rounding::Nearest, ftz)
         }),
-        _ => packed.map(1, move |[a, ..]| output(function(input(a)))),
+        // The 16-bit forms cut an `f32` result short, but overflow to infinity.
+        _ => packed.map(1, move |[a, ..]| {
+            let value = f64::from(function(input(a)) as f32);
+            if output(value) == format.infinity { format.infinity } else { format.round(value, Rounding::Zero, ftz) }
+        }),
     })
+}
+
+/// Hardware first scales an angle to turns in `f32`, which is where large arguments lose their accuracy.
+fn angle(radians: f64) -> f64 {
+    let turns = Format::F32.round(radians * f64::from(TAU.recip() as f32), Rounding::Zero, true);
+    libm::modf(Format::F32.value(turns)).0 * TAU + 0.0 * radians
 }
 
 /// The factor by which `div.approx` multiplies. It is zero for a divisor above 2^126.

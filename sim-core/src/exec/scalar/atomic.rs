@@ -84,7 +84,14 @@ impl Atomic {
 
     fn on_floats(self, Packed { ty, format, paired }: Packed, inputs: [u64; 4], in_shared: bool) -> u64 {
         let update = |x: [u64; 4]| match (self.update, ty) {
-            (Update::Add, Type::F64) => double::compute(Operation::Add, x, Rounding::Nearest),
+            (Update::Add, Type::F64) if in_shared => {
+                double::compute(Operation::Add, [x[1], x[0], 0, 0], Rounding::Nearest)
+            }
+            // At global memory, a NaN passes through without being made quiet.
+            (Update::Add, Type::F64) => [x[1], x[0]]
+                .into_iter()
+                .find(|&x| format.is_nan(x))
+                .unwrap_or_else(|| double::compute(Operation::Add, x, Rounding::Nearest)),
             // The adder at global memory flushes `f32` subnormals. Shared memory uses the SM's, which keeps them.
             (Update::Add, _) => narrow(Operation::Add, format, x, Rounding::Nearest, ty == Type::F32 && !in_shared),
             (update, _) => pick(format, update == Update::Max, x[0], x[1]),

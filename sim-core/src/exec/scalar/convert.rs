@@ -59,7 +59,7 @@ pub(super) fn decode(m: &mut Modifiers) -> Decoded {
             })
         }
         (Side::Float(to), Side::Float(from)) => between_floats(m, to, from, sat, ftz),
-        _ => return Err(m.refuse("pairs do not convert to or from integers")),
+        _ => return Err("pairs do not convert to or from integers".to_owned()),
     })
 }
 
@@ -72,13 +72,25 @@ fn between_floats(m: &mut Modifiers, to: Packed, from: Packed, sat: bool, ftz: b
     let rounding = if m.flag("rna") { Rounding::NearestAway } else { m.find(Rounding::from_name).unwrap_or_default() };
     let (relu, finite) = (m.flag("relu"), m.flag("satfinite"));
     let (source, target) = (from.format, to.format);
-    // Only `f32` is flushed, on either side.
-    let (flush_source, flush_result) = (ftz && source == Format::F32, ftz && target == Format::F32);
-    let keeps_payload = source == Format::F64 || target == Format::F64;
+    // Only `f32` is flushed, on either side, and not on its way to `f16`.
+    let flush_source = ftz && source == Format::F32 && target != Format::F16;
+    let flush_result = ftz && target == Format::F32;
+    // Hardware has no instruction for these conversions. They move bits, and so leave a NaN as it is.
+    let is_shift = source == target && source.bits() > 16 || (source, target) == (Format::BF16, Format::F32);
+    if is_shift && integral.is_none() && !(sat || ftz || relu || finite) {
+        return Scalar::new(to.ty, &[from.ty], move |[a, ..]| a << (target.bits() - source.bits()));
+    }
+    let convert_nan = move |x: u64| match (source, target) {
+        (Format::F64, _) | (_, Format::F64) => {
+            target.quiet_nan_from(source, if flush_source { source.nan() } else { x })
+        }
+        (_, Format::TF32) if rounding == Rounding::NearestAway => (x >> 13) - u64::from(finite),
+        _ => target.nan(),
+    };
     let convert = move |x: u64| {
         let value = source.value(source.flush(x, flush_source));
         if value.is_nan() && !sat {
-            return if keeps_payload { target.quiet_nan_from(source, x) } else { target.nan() };
+            return convert_nan(x);
         }
         let mut result = target.round(integral.map_or(value, |mode| mode.to_integer(value)), rounding, flush_result);
         if finite && target.magnitude(result) == target.infinity {

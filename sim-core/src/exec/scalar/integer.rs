@@ -65,7 +65,7 @@ pub(super) fn product(opcode: &str, m: &mut Modifiers) -> Decoded {
         (Some("wide"), Type::U32) => Type::U64,
         (Some("wide"), Type::S32) => Type::S64,
         (Some("lo" | "hi"), _) => ty,
-        _ => return Err(m.refuse("it needs .lo, .hi, or .wide with a type of 16 or 32 bits")),
+        _ => return Err("it needs .lo, .hi, or .wide with a type of 16 or 32 bits".to_owned()),
     };
     let (w, high) =
         if opcode.ends_with("24") { (Width::new(24, ty.is_signed()), 16) } else { (Width::of(ty), ty.bytes() * 8) };

@@ -4,13 +4,12 @@ use ptx_frontend::ast::{Instruction, Type};
 use smallvec::SmallVec;
 
 pub(crate) struct Modifiers<'a> {
-    mnemonic: &'a str,
     words: SmallVec<[&'a str; 12]>,
 }
 
 impl<'a> Modifiers<'a> {
     pub fn of(instruction: &Instruction<'a>) -> Self {
-        Modifiers { mnemonic: instruction.mnemonic, words: instruction.modifiers().collect() }
+        Modifiers { words: instruction.modifiers().collect() }
     }
 
     pub fn has(&self, word: &str) -> bool {
@@ -30,7 +29,7 @@ impl<'a> Modifiers<'a> {
 
     /// Like [`Self::find`], for a word that must be there.
     pub fn require<T>(&mut self, what: &str, parse: impl Fn(&'a str) -> Option<T>) -> Result<T, String> {
-        self.find(parse).ok_or_else(|| self.refuse(&format!("it has no {what} that warpsim implements")))
+        self.find(parse).ok_or_else(|| format!("it has no {what} that is implemented"))
     }
 
     pub fn flag(&mut self, word: &str) -> bool {
@@ -46,11 +45,7 @@ impl<'a> Modifiers<'a> {
         self.require("type", |word| Type::from_name(word).filter(|&ty| test(ty)))
     }
 
-    pub fn refuse(&self, reason: &str) -> String {
-        format!("`{}` is not supported: {reason}", self.mnemonic)
-    }
-
     pub fn finish(&self) -> Result<(), String> {
-        self.words.first().map_or(Ok(()), |word| Err(self.refuse(&format!("warpsim has no .{word} in this form"))))
+        self.words.first().map_or(Ok(()), |word| Err(format!("`.{word}` is not implemented for it")))
     }
 }

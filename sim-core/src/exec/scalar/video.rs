@@ -1,4 +1,7 @@
 //! The video instructions: scalar ones on a chosen byte, half or word, and SIMD ones on two halves or four bytes.
+//!
+//! They follow the PTX manual. GPUs since Volta emulate the scalar ones, and depart from it where an intermediate
+//! result needs more than 32 bits, or is saturated into a part of a register.
 
 use ptx_frontend::ast::{Instruction, Operand, Type};
 
@@ -46,7 +49,7 @@ impl Part {
 }
 
 fn bad_selector(instruction: &Instruction, index: usize) -> String {
-    format!("`{}` has no selector .{}", instruction.mnemonic, selector(instruction, index).0)
+    format!("it has no selector `.{}`", selector(instruction, index).0)
 }
 
 pub(super) fn decode(instruction: &Instruction, m: &mut Modifiers) -> Option<Decoded> {

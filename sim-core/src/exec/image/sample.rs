@@ -1,0 +1,172 @@
+//! From coordinates to texels and their weights: address modes, cube faces, mipmap levels and linear filtering.
+//!
+//! Like hardware, it places coordinates on a grid of 256ths of a texel, and shares out whole-number weights.
+
+use smallvec::SmallVec;
+
+use super::texel::{self, FULL_WEIGHT, Texel};
+use super::{AddressMode, Filter, Image, Level, Shape};
+use crate::exec::Trap;
+
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    /// The geometry that the instruction names.
+    pub shape: Shape,
+    pub coordinates: [f64; 3],
+    /// Integer coordinates count texels, and are never filtered.
+    pub is_integer: bool,
+    pub layer: u32,
+    pub offset: [i32; 3],
+}
+
+pub(super) enum Detail {
+    Base,
+    Level(f64),
+    /// How the coordinates change along the screen's two axes.
+    Gradients([[f64; 3]; 2]),
+}
+
+/// Along one axis: two neighbouring texels (`None` for the border), and the weight of the second.
+#[derive(Clone, Copy)]
+struct Span {
+    indices: [Option<i64>; 2],
+    weight: i64,
+}
+
+/// A coordinate is limited to this many texels, far beyond any texture.
+const FARTHEST: f64 = (1u64 << 40) as f64;
+
+fn span(coordinate: f64, offset: i32, size: u32, mode: AddressMode, filter: Filter) -> Span {
+    let size = i64::from(size);
+    let steps = (coordinate.clamp(-FARTHEST, FARTHEST) * 256.0).floor() as i64;
+    let rounded = (coordinate.clamp(-FARTHEST, FARTHEST) * 256.0 + 0.5).floor() as i64;
+    let mut fixed = 256 * i64::from(offset) + if filter == Filter::Linear { rounded - 128 } else { steps & !255 };
+    if mode == AddressMode::Clamp {
+        fixed = fixed.clamp(0, 256 * (size - 1));
+    }
+    let index = |index: i64| match mode {
+        _ if (0..size).contains(&index) => Some(index),
+        AddressMode::Clamp => Some(size - 1),
+        AddressMode::Wrap => Some(index.rem_euclid(size)),
+        AddressMode::Mirror => Some(index.rem_euclid(2 * size).min((-1 - index).rem_euclid(2 * size))),
+        AddressMode::Border => None,
+    };
+    Span { indices: [index(fixed >> 8), index((fixed >> 8) + 1)], weight: fixed & 255 }
+}
+
+/// The face that a direction points at, and the normalised coordinates on it.
+fn cube_face([x, y, z]: [f64; 3]) -> (u32, [f64; 3]) {
+    let (axis, major, s, t) = if z.abs() >= x.abs() && z.abs() >= y.abs() {
+        (2, z, x * z.signum(), -y)
+    } else if y.abs() >= x.abs() {
+        (1, y, x, z * y.signum())
+    } else {
+        (0, x, -z * x.signum(), -y)
+    };
+    (2 * axis + u32::from(major < 0.0), [s, t, 0.0].map(|along| (along / major.abs() + 1.0) / 2.0))
+}
+
+/// One lane's use of a texture. `read` fetches bytes from device memory.
+pub(super) struct Sampling<'a, R> {
+    pub image: &'a Image,
+    pub read: R,
+}
+
+impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
+    pub fn sample(&mut self, position: Position, detail: Detail) -> Result<[u32; 4], Trap> {
+        let image = self.image;
+        let blends = texel::gives_floats(image) && !position.is_integer;
+        let filter = if blends { image.sampler.filter } else { Filter::Point };
+        let detail = self.level_of_detail(detail);
+        let detail = if blends && image.sampler.mip_filter == Filter::Linear { detail } else { (detail + 128) & !255 };
+        let (level, fraction) = ((detail >> 8) as usize, detail & 255);
+        if filter == Filter::Point && fraction == 0 {
+            let level = &image.levels[level];
+            let texel = self.texel(level, self.spans(position, level, filter).map(|span| span.indices[0]))?;
+            return Ok(texel::widen(image, texel));
+        }
+        let mut texels = SmallVec::<[(i64, Texel); 16]>::new();
+        for (level, weight) in image.levels[level..].iter().zip([FULL_WEIGHT - fraction, fraction]) {
+            let [x, y, z] = self.spans(position, level, filter);
+            // A tie goes to the higher texel, except in the split along y of the lower x.
+            let split = |whole: i64, span: Span, tie: i64| {
+                let higher = (whole * span.weight + 127 + tie) >> 8;
+                [(whole - higher, span.indices[0]), (higher, span.indices[1])]
+            };
+            for (weight, z) in split(weight, z, 1) {
+                for (side, (weight, x)) in (0..).zip(split(weight, x, 1)) {
+                    for (weight, y) in split(weight, y, side).into_iter().filter(|&(weight, _)| weight != 0) {
+                        texels.push((weight, self.texel(level, [x, y, z])?));
+                    }
+                }
+            }
+        }
+        Ok(texel::blend(image, &texels))
+    }
+
+    /// One channel of the four texels that linear filtering would blend, anticlockwise from the lower left.
+    pub fn gather(&mut self, position: Position, channel: usize) -> Result<[u32; 4], Trap> {
+        let level = &self.image.levels[0];
+        let [x, y, z] = self.spans(position, level, Filter::Linear);
+        let mut words = [0; 4];
+        for (word, (i, j)) in words.iter_mut().zip([(0, 1), (1, 1), (1, 0), (0, 0)]) {
+            *word = texel::widen(self.image, self.texel(level, [x.indices[i], y.indices[j], z.indices[0]])?)[channel];
+        }
+        Ok(words)
+    }
+
+    /// In 256ths of a level, within the levels that there are.
+    fn level_of_detail(&self, detail: Detail) -> i64 {
+        let Image { levels, sampler, .. } = self.image;
+        let asked = match detail {
+            _ if levels.len() == 1 => return 0,
+            Detail::Base => 0.0,
+            Detail::Level(level) => level,
+            Detail::Gradients(gradients) => {
+                let squared = |gradient: [f64; 3]| {
+                    (0..3).map(|axis| (gradient[axis] * f64::from(levels[0].extent[axis])).powi(2)).sum::<f64>()
+                };
+                libm::log2(squared(gradients[0]).max(squared(gradients[1]))) / 2.0
+            }
+        };
+        let fixed = |level: f64| (level.clamp(-64.0, 64.0) * 256.0).floor() as i64;
+        let limited = (fixed(asked) + fixed(sampler.mip_bias.into()))
+            .max(fixed(sampler.mip_min.into()))
+            .min(fixed(sampler.mip_max.into()));
+        limited.clamp(0, 256 * (levels.len() as i64 - 1))
+    }
+
+    /// A texture of one dimension acts as one row of two, sampled at y = 0.
+    fn spans(&self, position: Position, level: &Level, filter: Filter) -> [Span; 3] {
+        let (sampler, shape) = (&self.image.sampler, position.shape);
+        let (face, coordinates) =
+            if shape.is_cube() { cube_face(position.coordinates) } else { (0, position.coordinates) };
+        let normalized = shape.is_cube() || sampler.normalized_coordinates && !position.is_integer;
+        let along = |axis: usize| {
+            let size = level.extent[axis];
+            let mode = match sampler.address[axis] {
+                AddressMode::Wrap | AddressMode::Mirror if !normalized => AddressMode::Clamp,
+                mode => mode,
+            };
+            let coordinate = if coordinates[axis].is_nan() { 0.0 } else { coordinates[axis] };
+            span(
+                if normalized { coordinate * f64::from(size) } else { coordinate },
+                position.offset[axis],
+                size,
+                mode,
+                filter,
+            )
+        };
+        let (faces, depth) = (if shape.is_cube() { 6 } else { 1 }, level.extent[2]);
+        let slice = (position.layer.min((depth / faces).saturating_sub(1)) * faces + face).min(depth - 1);
+        let fixed_slice = Span { indices: [Some(slice.into()); 2], weight: 0 };
+        [along(0), along(1), if shape == Shape::Volume { along(2) } else { fixed_slice }]
+    }
+
+    fn texel(&mut self, level: &Level, indices: [Option<i64>; 3]) -> Result<Texel, Trap> {
+        let [Some(x), Some(y), Some(z)] = indices else { return Ok(texel::border(self.image)) };
+        let (size, mut bytes) = (self.image.format.bytes(), [0; 16]);
+        (self.read)(level.address_of(x * i64::from(size), y, z), &mut bytes[..size as usize])?;
+        Ok(texel::unpack(self.image.format, &bytes))
+    }
+}
