@@ -1,17 +1,43 @@
 //! The fast paths of loads and stores, which check a whole warp's addresses at once.
 //!
-//! Each gives `false`, having changed nothing, if the access must go lane by lane: it faults, spans several mappings
-//! or meets a deferred store. `A` is the width of the address and `W` that of the data.
+//! They decline an access that faults, spans several mappings or meets a deferred store. In their operations `a` is
+//! the address, `c` its offset and `d` the data. `A` is the width of the address and `W` that of the data.
+
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use ptx_frontend::ast::Space;
 
+use super::context::Resolved;
 use super::lanes::Row;
 use super::op::Op;
 use super::port::Mode;
 use super::registers::{Slot, Word};
+use super::simd::{Handler, handler};
+use super::vector::File;
 use super::{Access, AccessKind, Context, LaneMask, WARP_SIZE};
 
 const HALF: usize = WARP_SIZE / 2;
+
+/// The handler for an address in one file and, unless it is a vector or narrower than its row, data in another.
+pub(super) fn handler_for(kind: AccessKind, address: File, data: Option<File>) -> &'static Handler {
+    use File::{Narrow, Wide};
+    match (kind, address, data) {
+        (AccessKind::Read, Narrow, Some(Narrow)) => handler!(|cx, op, lanes| load::<u32, u32>(cx, op, lanes)),
+        (AccessKind::Read, Narrow, Some(Wide)) => handler!(|cx, op, lanes| load::<u32, u64>(cx, op, lanes)),
+        (AccessKind::Read, Narrow, _) => handler!(|cx, op, lanes| load_any::<u32>(cx, op, lanes)),
+        (AccessKind::Read, _, Some(Narrow)) => handler!(|cx, op, lanes| load::<u64, u32>(cx, op, lanes)),
+        (AccessKind::Read, _, Some(Wide)) => handler!(|cx, op, lanes| load::<u64, u64>(cx, op, lanes)),
+        (AccessKind::Read, _, _) => handler!(|cx, op, lanes| load_any::<u64>(cx, op, lanes)),
+        (AccessKind::Write, Narrow, Some(Narrow)) => handler!(|cx, op, lanes| store::<u32, u32>(cx, op, lanes)),
+        (AccessKind::Write, Narrow, Some(Wide)) => handler!(|cx, op, lanes| store::<u32, u64>(cx, op, lanes)),
+        (AccessKind::Write, Narrow, _) => handler!(|cx, op, lanes| store_any::<u32>(cx, op, lanes)),
+        (AccessKind::Write, _, Some(Narrow)) => handler!(|cx, op, lanes| store::<u64, u32>(cx, op, lanes)),
+        (AccessKind::Write, _, Some(Wide)) => handler!(|cx, op, lanes| store::<u64, u64>(cx, op, lanes)),
+        (AccessKind::Write, _, _) => handler!(|cx, op, lanes| store_any::<u64>(cx, op, lanes)),
+        (AccessKind::Atomic, Narrow, _) => handler!(|cx, op, lanes| add::<u32>(cx, op, lanes)),
+        (AccessKind::Atomic, _, _) => handler!(|cx, op, lanes| add::<u64>(cx, op, lanes)),
+    }
+}
 
 /// A checked access. A lane's bytes are at `bias + register + lane * lane_stride`.
 #[derive(Clone, Copy)]
@@ -43,40 +69,8 @@ impl Checked {
     }
 }
 
-/// Addresses that start at a base in each half of the warp and go up by a step of zero or one element. This covers
-/// uniform and contiguous accesses, and the rows of a block that is 16 threads wide.
+/// The lowest and the highest value of the address register.
 #[derive(Clone, Copy)]
-struct Regular<A> {
-    bases: [A; 2],
-    step: u64,
-}
-
-#[inline(always)]
-fn regular<A: Word>(cx: &Context, slot: Slot, lanes: LaneMask, bytes: u64) -> Option<Regular<A>> {
-    let at = |lane| cx.window.lane::<A>(slot, lane);
-    let (first, last) = (lanes.first(), WARP_SIZE - 1 - lanes.0.leading_zeros() as usize);
-    let rest = lanes.0 & (lanes.0 - 1);
-    let step = if rest == 0 || at(LaneMask(rest).first()) == at(first) { 0 } else { bytes };
-    let base = |lane: usize| A::truncate(at(lane).into().wrapping_sub((lane % HALF) as u64 * step));
-    let bases = [base(first), base(last)];
-    let steps = if step == 0 { A::zeroed() } else { A::MAX };
-    let mut difference = A::zeroed();
-    for (lane, address) in cx.window.row::<A>(slot).into_iter().enumerate() {
-        let expected = bases[lane / HALF].wrapping_add(A::truncate((lane % HALF) as u64 * bytes) & steps);
-        difference = difference | (address ^ expected) & A::of_lane(lanes, lane);
-    }
-    (difference == A::zeroed()).then_some(Regular { bases, step })
-}
-
-impl<A: Word> Regular<A> {
-    /// The lowest and the highest address of any lane, active or not, and bits that tell their alignment.
-    #[inline(always)]
-    fn extent(&self) -> Extent {
-        let [a, b] = self.bases.map(A::into);
-        Extent { low: a.min(b), high: a.max(b).saturating_add((HALF as u64 - 1) * self.step), differing: a ^ b }
-    }
-}
-
 struct Extent {
     low: u64,
     high: u64,
@@ -88,124 +82,191 @@ struct Extent {
 fn extent<A: Word>(cx: &Context, slot: Slot, lanes: LaneMask) -> Extent {
     let first = cx.window.lane::<A>(slot, lanes.first());
     let (mut low, mut high, mut differing) = (A::MAX, A::zeroed(), A::zeroed());
-    for (lane, address) in cx.window.row::<A>(slot).into_iter().enumerate() {
+    let row = cx.window.row::<A>(slot);
+    for (lane, &address) in row.iter().enumerate() {
         let difference = (address ^ first) & A::of_lane(lanes, lane);
         (low, high, differing) = (low.min(first ^ difference), high.max(first ^ difference), differing | difference);
     }
     Extent { low: low.into(), high: high.into(), differing: differing.into() }
 }
 
+/// Addresses that start at a base in each half of the warp, and either stay there or go up by one element a lane.
+/// This covers uniform and contiguous accesses, and the rows of a block that is 16 threads wide.
+#[derive(Clone, Copy)]
+struct Regular {
+    bases: [u64; 2],
+    rising: bool,
+}
+
 #[inline(always)]
-fn check<A: Word>(
-    cx: &mut Context,
-    op: &Op,
-    lanes: LaneMask,
-    kind: AccessKind,
-    extent: Extent,
-    bytes: u64,
-) -> Option<Checked> {
+fn regular<A: Word>(cx: &Context, slot: Slot, lanes: LaneMask, bytes: u64) -> Option<Regular> {
+    let at = |lane| cx.window.lane::<A>(slot, lane);
+    let (rising, bases) = if lanes == LaneMask::ALL {
+        (at(1) != at(0), [at(0), at(HALF)])
+    } else {
+        let (first, last) = (lanes.first(), (WARP_SIZE - 1).wrapping_sub(lanes.0.leading_zeros() as usize));
+        let rest = lanes - LaneMask::only(first);
+        let rising = !rest.is_empty() && at(rest.first()) != at(first);
+        let base =
+            |lane: usize| A::truncate(at(lane).into().wrapping_sub((lane % HALF) as u64 * bytes * u64::from(rising)));
+        (rising, [base(first), base(last)])
+    };
+    let row = cx.window.row::<A>(slot);
+    let starts: Row<A> = join([[bases[0]; HALF], [bases[1]; HALF]]);
+    let strays = match rising {
+        true => LaneMask::from_fn(
+            #[inline(always)]
+            |lane| row[lane] != starts[lane].wrapping_add(A::truncate((lane % HALF) as u64 * bytes)),
+        ),
+        false => LaneMask::from_fn(
+            #[inline(always)]
+            |lane| row[lane] != starts[lane],
+        ),
+    };
+    (strays & lanes).is_empty().then_some(Regular { bases: [bases[0].into(), bases[1].into()], rising })
+}
+
+#[inline(always)]
+fn join<W: Word>(halves: [[W; HALF]; 2]) -> Row<W> {
+    bytemuck::cast(halves)
+}
+
+impl Regular {
+    /// Covers every lane, active or not.
+    #[inline(always)]
+    fn extent(&self, bytes: u64) -> Extent {
+        let ([a, b], rise) = (self.bases, if self.rising { (HALF as u64 - 1) * bytes } else { 0 });
+        Extent { low: a.min(b), high: a.max(b).saturating_add(rise), differing: a ^ b }
+    }
+}
+
+#[inline(always)]
+fn resolve<A: Word>(cx: &mut Context, op: &Op, kind: AccessKind, extent: Extent, bytes: u64) -> Option<Resolved> {
     let offset = (op.c as i32 as u64).wrapping_add(if op.in_frame { cx.frame.stack.into() } else { 0 });
     let low = extent.low.wrapping_add(offset);
     if (low | extent.differing) & (bytes - 1) != 0 || extent.high > A::MAX.into() {
         return None;
     }
-    let at = cx.resolve(op.space, kind, low, (extent.high - extent.low).checked_add(bytes)?)?;
+    cx.resolve(op.space, kind, low, (extent.high - extent.low).checked_add(bytes)?)
+}
+
+/// Lets the port see an access that is in bounds, and refuse it.
+#[inline(always)]
+fn admit<A: Word>(
+    cx: &mut Context,
+    op: &Op,
+    lanes: LaneMask,
+    kind: AccessKind,
+    extent: Extent,
+    at: Resolved,
+    bytes: u64,
+) -> Option<Checked> {
     let mut checked =
         Checked { bias: at.host.wrapping_sub(extent.low as usize), lane_stride: at.lane_stride, logged: None };
     if cx.port.traces {
         let shift = at.address.wrapping_sub(extent.low);
-        let mut addresses: Row<u64> = [0; WARP_SIZE];
-        for (address, register) in addresses.iter_mut().zip(cx.window.row::<A>(Slot(op.a))) {
-            *address = register.into().wrapping_add(shift);
-        }
-        if at.space == Space::Global && cx.port.mode != Mode::Direct {
-            let is_read = kind == AccessKind::Read;
-            let suspect = is_read && cx.port.may_be_dirty(low, extent.high.wrapping_add(shift) + bytes);
-            if cx.port.mode == Mode::Probing || (suspect && meets_log(cx, &addresses, lanes, bytes)) {
-                return None;
-            }
-            checked.logged = (!is_read).then_some(shift);
+        let (row, mut addresses) = (cx.window.row::<A>(Slot(op.a)), [0; WARP_SIZE]);
+        for lane in 0..WARP_SIZE {
+            addresses[lane] = row[lane].into().wrapping_add(shift);
         }
         cx.port.accesses.push(Access { space: at.space, kind, bytes: bytes as u32, lanes, addresses });
+        if at.space == Space::Global && cx.port.mode != Mode::Direct {
+            let suspect =
+                kind == AccessKind::Read && cx.port.may_be_dirty(at.address, extent.high.wrapping_add(shift) + bytes);
+            if cx.port.mode == Mode::Probing || kind == AccessKind::Atomic || (suspect && meets_log(cx)) {
+                cx.port.accesses.pop();
+                return None;
+            }
+            checked.logged = (kind == AccessKind::Write).then_some(shift);
+        }
     }
     Some(checked)
 }
 
+/// Whether the access that was traced last overlaps the log.
 #[inline(never)]
-fn meets_log(cx: &mut Context, addresses: &Row<u64>, lanes: LaneMask, bytes: u64) -> bool {
+fn meets_log(cx: &mut Context) -> bool {
+    let Some(Access { lanes, bytes, addresses, .. }) = cx.port.accesses.last().cloned() else { return false };
     lanes.into_iter().any(|lane| cx.port.is_dirty(addresses[lane], bytes as usize))
 }
 
-/// Checks an access by its pattern if it has one that stays in bounds, and otherwise by its extremes.
 #[inline(always)]
-fn classify<A: Word>(
+fn check_any<A: Word>(
     cx: &mut Context,
     op: &Op,
     lanes: LaneMask,
     kind: AccessKind,
     bytes: u64,
-) -> Option<(Checked, Option<Regular<A>>)> {
-    let mut pattern = regular::<A>(cx, Slot(op.a), lanes, bytes);
-    loop {
-        let extent = match &pattern {
-            Some(pattern) => pattern.extent(),
-            None => extent::<A>(cx, Slot(op.a), lanes),
-        };
-        if let Some(checked) = check::<A>(cx, op, lanes, kind, extent, bytes) {
-            return Some((checked, pattern.filter(|_| checked.lane_stride == 0)));
-        }
-        pattern.take()?;
-    }
+) -> Option<(Checked, Space)> {
+    let extent = extent::<A>(cx, Slot(op.a), lanes);
+    let at = resolve::<A>(cx, op, kind, extent, bytes)?;
+    Some((admit::<A>(cx, op, lanes, kind, extent, at, bytes)?, at.space))
+}
+
+/// Checks an access that follows a pattern which stays in bounds even for inactive lanes.
+#[inline(always)]
+fn check_regular<A: Word>(
+    cx: &mut Context,
+    op: &Op,
+    lanes: LaneMask,
+    kind: AccessKind,
+    bytes: u64,
+) -> Option<(Checked, Regular)> {
+    let pattern = regular::<A>(cx, Slot(op.a), lanes, bytes)?;
+    let extent = pattern.extent(bytes);
+    let at = resolve::<A>(cx, op, kind, extent, bytes).filter(|at| at.lane_stride == 0)?;
+    Some((admit::<A>(cx, op, lanes, kind, extent, at, bytes)?, pattern))
 }
 
 #[inline(always)]
-pub(super) fn load<A: Word, W: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
-    let Some((checked, pattern)) = classify::<A>(cx, op, lanes, AccessKind::Read, size_of::<W>() as u64) else {
-        return false;
-    };
-    let (window, d, a) = (&cx.window, Slot(op.d), Slot(op.a));
-    match pattern.map(|pattern| (pattern.step, pattern.bases.map(|base| checked.at(base.into(), 0)))) {
-        Some((0, halves)) => {
-            // SAFETY: both bases were checked.
-            let values = unsafe { [halves[0].cast::<W>().read_unaligned(), halves[1].cast::<W>().read_unaligned()] };
-            window.set_row(d, lanes, |lane| values[lane / HALF]);
-        }
-        Some((_, halves)) => {
-            let halves = halves.map(<*mut u8>::cast::<[W; HALF]>);
-            // SAFETY: half a row from each base was checked, whichever lanes are active.
-            let values = unsafe { [halves[0].read_unaligned(), halves[1].read_unaligned()] };
-            window.set_row(d, lanes, |lane| values[lane / HALF][lane % HALF]);
-        }
-        None => for_each_lane(lanes, |lane| {
-            // SAFETY: every active lane's address was checked.
+fn load<A: Word, W: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
+    let (bytes, d, a) = (size_of::<W>() as u64, Slot(op.d), Slot(op.a));
+    if let Some((checked, Regular { bases, rising })) = check_regular::<A>(cx, op, lanes, AccessKind::Read, bytes) {
+        let (low, high) = (checked.at(bases[0], 0), checked.at(bases[1], 0));
+        // SAFETY: the pattern was checked from each base, whichever lanes are active.
+        let halves = unsafe {
+            match rising {
+                true => [low.cast::<[W; HALF]>().read_unaligned(), high.cast::<[W; HALF]>().read_unaligned()],
+                false => [[low.cast::<W>().read_unaligned(); HALF], [high.cast::<W>().read_unaligned(); HALF]],
+            }
+        };
+        cx.window.set_row(d, lanes, join(halves));
+        return true;
+    }
+    let Some((checked, _)) = check_any::<A>(cx, op, lanes, AccessKind::Read, bytes) else { return false };
+    let window = cx.window;
+    for_each_lane(
+        lanes,
+        #[inline(always)]
+        |lane| {
+            // SAFETY: every active lane's address was checked. Plain loads beat the host's gather instructions.
             let value = unsafe { checked.at(window.lane::<A>(a, lane).into(), lane).cast::<W>().read_unaligned() };
             window.set_lane(d, lane, value);
-        }),
-    }
+        },
+    );
     true
 }
 
 #[inline(always)]
-pub(super) fn store<A: Word, W: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
-    let Some((checked, pattern)) = classify::<A>(cx, op, lanes, AccessKind::Write, size_of::<W>() as u64) else {
-        return false;
-    };
-    let (window, d, a) = (cx.window, Slot(op.d), Slot(op.a));
-    let mut rest = lanes;
-    if let Some(Regular { bases, step: 1.. }) = pattern {
-        let row = window.row::<W>(d);
-        for (half, values) in row.as_chunks::<HALF>().0.iter().enumerate() {
-            let all = LaneMask(LaneMask::below(HALF).0 << (half * HALF));
-            if lanes.covers(all) {
-                // SAFETY: half a row from each base was checked.
-                unsafe { checked.write(cx, bases[half].into(), 0, bytemuck::cast_slice(values)) };
-                rest -= all;
-            } else if !(lanes & all).is_empty() {
-                break;
+fn store<A: Word, W: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
+    let (bytes, d, a, window) = (size_of::<W>() as u64, Slot(op.d), Slot(op.a), cx.window);
+    let checked = match check_regular::<A>(cx, op, lanes, AccessKind::Write, bytes) {
+        Some((checked, Regular { bases, rising: true })) if lanes == LaneMask::ALL => {
+            let halves: [[W; HALF]; 2] = bytemuck::cast(window.row::<W>(d));
+            // SAFETY: half a row from each base was checked.
+            unsafe {
+                checked.write(cx, bases[0], 0, bytemuck::cast_slice(&halves[0]));
+                checked.write(cx, bases[1], 0, bytemuck::cast_slice(&halves[1]));
             }
+            return true;
         }
-    }
-    for lane in rest {
+        Some((checked, _)) => checked,
+        None => match check_any::<A>(cx, op, lanes, AccessKind::Write, bytes) {
+            Some((checked, _)) => checked,
+            None => return false,
+        },
+    };
+    for lane in lanes {
         // SAFETY: every active lane's address was checked.
         unsafe {
             checked.write(cx, window.lane::<A>(a, lane).into(), lane, bytemuck::bytes_of(&window.lane::<W>(d, lane)))
@@ -216,15 +277,14 @@ pub(super) fn store<A: Word, W: Word>(cx: &mut Context, op: &Op, lanes: LaneMask
 
 /// A load of any element type and vector length.
 #[inline(always)]
-pub(super) fn load_any<A: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
-    let transfer = &cx.program.transfers[op.b as usize];
-    let extent = extent::<A>(cx, Slot(op.a), lanes);
-    let Some(checked) = check::<A>(cx, op, lanes, AccessKind::Read, extent, transfer.bytes() as u64) else {
+fn load_any<A: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
+    let transfer = &cx.program.transfers[op.index as usize];
+    let Some((checked, _)) = check_any::<A>(cx, op, lanes, AccessKind::Read, transfer.bytes() as u64) else {
         return false;
     };
-    let mut sources: Row<*const u8> = [std::ptr::null(); WARP_SIZE];
-    for (lane, register) in cx.window.row::<A>(Slot(op.a)).into_iter().enumerate() {
-        sources[lane] = checked.at(register.into(), lane);
+    let (row, mut sources) = (cx.window.row::<A>(Slot(op.a)), [std::ptr::null(); WARP_SIZE]);
+    for lane in 0..WARP_SIZE {
+        sources[lane] = checked.at(row[lane].into(), lane).cast_const();
     }
     // SAFETY: every active lane's address was checked for the whole vector.
     unsafe { transfer.unpack(&cx.window, lanes, &sources) };
@@ -232,15 +292,38 @@ pub(super) fn load_any<A: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> b
 }
 
 #[inline(always)]
-pub(super) fn store_any<A: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
-    let transfer = &cx.program.transfers[op.b as usize];
-    let extent = extent::<A>(cx, Slot(op.a), lanes);
-    let Some(checked) = check::<A>(cx, op, lanes, AccessKind::Write, extent, transfer.bytes() as u64) else {
+fn store_any<A: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
+    let transfer = &cx.program.transfers[op.index as usize];
+    let Some((checked, _)) = check_any::<A>(cx, op, lanes, AccessKind::Write, transfer.bytes() as u64) else {
         return false;
     };
     let registers = cx.window.row::<A>(Slot(op.a)).map(A::into);
     // SAFETY: every active lane's address was checked for the whole vector.
     unsafe { transfer.scatter(cx, lanes, &checked, &registers) };
+    true
+}
+
+/// A 32-bit atomic addition of `b`, whose old value goes to `d` unless that is [`Op::NO_RESULT`].
+#[inline(always)]
+fn add<A: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
+    let Some((checked, space)) = check_any::<A>(cx, op, lanes, AccessKind::Atomic, 4) else { return false };
+    let window = cx.window;
+    for lane in lanes {
+        let (at, addend) = (
+            checked.at(window.lane::<A>(Slot(op.a), lane).into(), lane).cast::<u32>(),
+            window.lane::<u32>(Slot(op.b), lane),
+        );
+        // SAFETY: every active lane's address was checked and is aligned, and only global memory is shared among threads.
+        let old = unsafe {
+            match space {
+                Space::Global => AtomicU32::from_ptr(at).fetch_add(addend, Ordering::SeqCst),
+                _ => at.replace(at.read().wrapping_add(addend)),
+            }
+        };
+        if op.d != Op::NO_RESULT {
+            window.set_lane(Slot(op.d), lane, old);
+        }
+    }
     true
 }
 

@@ -1,5 +1,6 @@
 //! Sets of a warp's lanes, and one value for each lane.
 
+use std::arch::x86_64::{__m128i, _mm_movemask_epi8};
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
 
 pub(crate) const WARP_SIZE: usize = 32;
@@ -16,6 +17,18 @@ impl LaneMask {
 
     pub fn only(lane: usize) -> LaneMask {
         LaneMask(1 << lane)
+    }
+
+    /// The lanes that pass a test, which is tried on all of them so that it compiles to vector code.
+    #[inline(always)]
+    pub fn from_fn(test: impl Fn(usize) -> bool) -> LaneMask {
+        let mut bytes = [0i8; WARP_SIZE];
+        for (lane, byte) in bytes.iter_mut().enumerate() {
+            *byte = -i8::from(test(lane));
+        }
+        let [low, high]: [__m128i; 2] = bytemuck::cast(bytes);
+        // SAFETY: every x86-64 processor has SSE2.
+        LaneMask(unsafe { _mm_movemask_epi8(low) as u32 | (_mm_movemask_epi8(high) as u32) << 16 })
     }
 
     /// The lanes below `count`, which is at most 32.

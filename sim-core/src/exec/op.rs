@@ -5,11 +5,10 @@ use ptx_frontend::ast::Space;
 use super::WarpOp;
 use super::call::{CallSite, Callee};
 use super::collective::Collective;
-use super::ops::arithmetic::Arithmetic;
 use super::ops::transfer::Transfer;
 use super::registers::{Aligned, Slot};
+use super::simd::Handler;
 use super::special::Special;
-use super::vector::VectorOp;
 
 /// A `pc` that no path ever reaches.
 pub(super) const NEVER: u32 = u32::MAX;
@@ -22,25 +21,25 @@ pub(super) struct Program {
     pub narrow_constants: Vec<Aligned<u32>>,
     pub wide_constants: Vec<Aligned<u64>>,
     pub controls: Vec<Control>,
-    pub fallbacks: Vec<Arithmetic>,
     pub transfers: Vec<Transfer>,
     pub extensions: Vec<Box<dyn WarpOp>>,
     /// The kernel comes first.
     pub functions: Vec<Callee>,
 }
 
-/// One operation. Its [`Code`] says what the fields mean; `d` is the result and `a` to `c` are sources unless it says
-/// otherwise.
-#[derive(Clone, Copy, Debug)]
+/// One operation. `d` is its result and `a` to `c` are its sources, unless its handler or its code says otherwise.
+#[derive(Clone, Copy)]
 pub(super) struct Op {
+    pub handler: Option<&'static Handler>,
+    /// What happens if there is no handler, or it declines.
     pub code: Code,
+    /// An index into the table that the code names.
+    pub index: u32,
     pub guard: Slot,
     pub d: u32,
     pub a: u32,
     pub b: u32,
     pub c: u32,
-    /// For a vector operation that can decline: an index into the fallbacks.
-    pub fallback: u32,
     /// The space of a load or a store, or `None` for a generic address.
     pub space: Option<Space>,
     /// Whether the address counts from the start of the function's stack frame.
@@ -48,49 +47,38 @@ pub(super) struct Op {
 }
 
 impl Op {
-    pub fn new(code: Code, [d, a, b, c]: [u32; 4]) -> Op {
-        Op { code, guard: Slot::TRUE, d, a, b, c, fallback: 0, space: None, in_frame: false }
+    pub const NO_RESULT: u32 = u32::MAX;
+
+    pub fn new(code: Code, index: usize) -> Op {
+        let index = index as u32;
+        Op { handler: None, code, index, guard: Slot::TRUE, d: 0, a: 0, b: 0, c: 0, space: None, in_frame: false }
+    }
+
+    pub fn with(self, handler: &'static Handler, [d, a, b, c]: [u32; 4]) -> Op {
+        Op { handler: Some(handler), d, a, b, c, ..self }
+    }
+
+    /// An operation whose handler never declines.
+    pub fn total(handler: &'static Handler, fields: [u32; 4]) -> Op {
+        Op::new(Code::Extension, usize::MAX).with(handler, fields)
+    }
+
+    #[inline(always)]
+    pub fn is_guarded(&self) -> bool {
+        self.guard != Slot::TRUE
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Code {
-    Vector(VectorOp),
-    /// Predicate logic. `c` is XORed into the result, and negated sources give the other forms.
-    PredAnd,
-    PredXor,
-    /// `a` is the dimension.
-    ThreadId,
-    BlockId,
-    BlockSize,
-    GridSize,
-    /// `a` is the offset among the kernel's arguments.
-    Param32,
-    Param64,
-    /// Loads and stores by the width of the data and of the address in `a`. `d` is the data, `b` indexes the
-    /// transfers and `c` is the offset.
-    Load32Narrow,
-    Load32Wide,
-    Load64Narrow,
-    Load64Wide,
-    LoadAnyNarrow,
-    LoadAnyWide,
-    Store32Narrow,
-    Store32Wide,
-    Store64Narrow,
-    Store64Wide,
-    StoreAnyNarrow,
-    StoreAnyWide,
-    /// A load or a store with no fast path.
+    Extension,
     Transfer,
-    /// Jumps to `d` if all lanes agree, and otherwise does as `Control`.
-    Branch,
-    /// `a` indexes the controls.
-    Control,
     /// Orders memory among SMs.
     Fence,
-    /// `b` indexes the extensions.
-    Extension,
+    /// Jumps to `d` if all lanes agree, and otherwise does as `Control`.
+    Branch,
+    /// `a` indexes the controls. `index` is for the extension of an operation that needs its whole warp.
+    Control,
 }
 
 /// An operation that can change which lanes run next.

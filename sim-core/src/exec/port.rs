@@ -183,6 +183,9 @@ impl Port {
 
     /// Adds one lane's access to the trace, beside the like accesses of other lanes.
     pub(super) fn trace_lane(&mut self, space: Space, kind: AccessKind, lane: usize, address: u64, bytes: u32) {
+        if self.mode == Mode::Probing {
+            return;
+        }
         let fits = |a: &Access| (a.space, a.kind, a.bytes) == (space, kind, bytes) && !a.lanes.has(lane);
         let index = self.accesses.iter().position(fits).unwrap_or_else(|| {
             self.accesses.push(Access { space, kind, bytes, lanes: LaneMask::NONE, addresses: [0; WARP_SIZE] });

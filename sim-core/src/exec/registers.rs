@@ -186,16 +186,19 @@ impl Window<'_> {
         unsafe { (*self.pointer(slot)).0 }
     }
 
-    /// Sets some lanes of a row. Written without branches, so that it compiles to vector code.
+    /// Sets some lanes of a row.
     #[inline(always)]
-    pub fn set_row<W: Word>(&self, slot: Slot, lanes: LaneMask, value: impl Fn(usize) -> W) {
-        let mut row = self.row::<W>(slot);
-        for (lane, word) in row.iter_mut().enumerate() {
-            let chosen = W::of_lane(lanes, lane);
-            *word = value(lane) & chosen | *word & !chosen;
+    pub fn set_row<W: Word>(&self, slot: Slot, lanes: LaneMask, values: Row<W>) {
+        // SAFETY: the slot is valid, and no reference to a row outlives a method.
+        let row = unsafe { &mut (*self.pointer::<W>(slot)).0 };
+        if lanes == LaneMask::ALL {
+            *row = values;
+        } else {
+            for lane in 0..WARP_SIZE {
+                let chosen = W::of_lane(lanes, lane);
+                row[lane] = values[lane] & chosen | row[lane] & !chosen;
+            }
         }
-        // SAFETY: the slot is valid, and no reference to a row is ever handed out.
-        unsafe { (*self.pointer(slot)).0 = row }
     }
 
     #[inline(always)]

@@ -52,10 +52,10 @@ pub(super) fn lower(instruction: &Instruction, operands: &mut Operands) -> Resul
 
 /// An extension that waits for its whole warp.
 pub(super) fn aligned(operands: &mut Operands, operation: Box<dyn WarpOp>) -> Op {
-    let Op { b, .. } = extension(operands, operation);
+    let Op { index, .. } = extension(operands, operation);
     let operation =
-        Collective { kind: Kind::Aligned(b), members: WHOLE_WARP, inputs: [UNUSED; 3], results: [Dst::Sink; 2] };
-    Op { b, ..control(operands, Control::Collective(operation)) }
+        Collective { kind: Kind::Aligned(index), members: WHOLE_WARP, inputs: [UNUSED; 3], results: [Dst::Sink; 2] };
+    Op { index, ..control(operands, Control::Collective(operation)) }
 }
 
 fn kind(instruction: &Instruction) -> Option<Kind> {

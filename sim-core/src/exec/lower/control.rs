@@ -39,7 +39,7 @@ pub(super) fn lower(
 
 pub(super) fn control(operands: &mut Operands, control: Control) -> Op {
     operands.program.controls.push(control);
-    Op::new(Code::Control, [0, operands.program.controls.len() as u32 - 1, 0, 0])
+    Op { a: operands.program.controls.len() as u32 - 1, ..Op::new(Code::Control, 0) }
 }
 
 fn call(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String> {

@@ -130,7 +130,7 @@ fn later_feature(instruction: &Instruction) -> Option<&'static str> {
 
 fn extension(operands: &mut Operands, operation: Box<dyn WarpOp>) -> Op {
     operands.program.extensions.push(operation);
-    Op::new(Code::Extension, [0, 0, operands.program.extensions.len() as u32 - 1, 0])
+    Op::new(Code::Extension, operands.program.extensions.len() - 1)
 }
 
 fn describe(instruction: &Instruction, index: usize, function: &Reached) -> OpInfo {

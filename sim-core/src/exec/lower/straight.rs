@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Operands, extension};
 use crate::exec::op::{Code, Op};
 use crate::exec::ops::arithmetic::Arithmetic;
+use crate::exec::ops::atomic::Atom;
 use crate::exec::ops::moves::{MOST_PIECES, Rebase, Repack};
 use crate::exec::ops::transfer::{Data, Transfer};
 use crate::exec::ops::{Nothing, has, operands_of, space_of, type_of, vector_length};
@@ -15,7 +16,7 @@ use crate::exec::registers::Slot;
 use crate::exec::scalar::Scalar;
 use crate::exec::special::Special;
 use crate::exec::vector::{Entry, File, TABLE, VectorOp};
-use crate::exec::{Dst, Src};
+use crate::exec::{AccessKind, Address, Dst, Src, access, uniform};
 
 static BY_MNEMONIC: LazyLock<FxHashMap<&str, &Entry>> = LazyLock::new(|| {
     TABLE.iter().flat_map(|entry| entry.mnemonics.split_whitespace().map(move |name| (name, entry))).collect()
@@ -27,8 +28,9 @@ pub(super) fn lower(instruction: &Instruction, operands: &mut Operands) -> Optio
         "mov" => mov(instruction, operands),
         "cvta" => cvta(instruction, operands),
         "ld" | "ldu" | "st" => transfer(instruction, operands),
+        "atom" | "red" => atomic(instruction, operands),
         "membar" | "fence" => Ok(match ["gl", "gpu", "sys"].iter().any(|scope| has(instruction, scope)) {
-            true => Op::new(Code::Fence, [0; 4]),
+            true => Op::new(Code::Fence, 0),
             false => extension(operands, Box::new(Nothing)),
         }),
         _ => Scalar::decode(instruction)?.and_then(|scalar| arithmetic(scalar, instruction, operands)),
@@ -48,24 +50,25 @@ fn arithmetic(scalar: Scalar, instruction: &Instruction, operands: &mut Operands
             return Ok(op);
         }
         if let Some(entry) = BY_MNEMONIC.get(mirrored.as_deref().unwrap_or(instruction.mnemonic))
-            && let Some(op) = vector(entry.op, general.result, &sources, operands)
+            && let Some(op) = vector(entry, general.result, &sources, operands)
         {
-            let fallback = operands.program.fallbacks.len() as u32;
-            operands.program.fallbacks.extend(entry.can_decline.then_some(general));
-            return Ok(Op { fallback, ..op });
+            return Ok(if entry.can_decline {
+                Op { index: extension(operands, Box::new(general)).index, ..op }
+            } else {
+                op
+            });
         }
     }
     Ok(extension(operands, Box::new(general)))
 }
 
 /// A vector operation, if the operands lie in the files that it works on.
-fn vector(op: VectorOp, result: Dst, sources: &[Src], operands: &mut Operands) -> Option<Op> {
-    let entry = &TABLE[op as usize];
+fn vector(entry: &Entry, result: Dst, sources: &[Src], operands: &mut Operands) -> Option<Op> {
     let mut fields = [result_slot(result, entry.result)?.0, 0, 0, 0];
     for ((field, &src), &file) in fields[1..].iter_mut().zip(sources).zip(entry.inputs) {
         *field = operands.slot(src, file)?.0;
     }
-    (sources.len() == entry.inputs.len()).then_some(Op::new(Code::Vector(op), fields))
+    (sources.len() == entry.inputs.len()).then_some(Op::total(entry.handler, fields))
 }
 
 fn result_slot(result: Dst, file: File) -> Option<Slot> {
@@ -78,29 +81,33 @@ fn result_slot(result: Dst, file: File) -> Option<Slot> {
 }
 
 fn predicate_logic(mnemonic: &str, result: Dst, sources: &[Src], operands: &mut Operands) -> Option<Op> {
-    let (code, negate_sources, negate_result) = match mnemonic {
-        "and.pred" | "mov.pred" => (Code::PredAnd, false, false),
-        "not.pred" => (Code::PredAnd, false, true),
-        "or.pred" => (Code::PredAnd, true, true),
-        "xor.pred" => (Code::PredXor, false, false),
+    let (handler, negate_sources, negate_result) = match mnemonic {
+        "and.pred" | "mov.pred" => (uniform::AND, false, false),
+        "not.pred" => (uniform::AND, false, true),
+        "or.pred" => (uniform::AND, true, true),
+        "xor.pred" => (uniform::XOR, false, false),
         _ => return None,
     };
     let mut slot = |src: &Src| Some(operands.slot(*src, File::Predicate)?.negated_if(negate_sources).0);
     let (a, b) = (slot(sources.first()?)?, slot(sources.last()?)?);
-    Some(Op::new(code, [result_slot(result, File::Predicate)?.0, a, b, if negate_result { u32::MAX } else { 0 }]))
+    Some(Op::total(handler, [result_slot(result, File::Predicate)?.0, a, b, if negate_result { u32::MAX } else { 0 }]))
 }
 
 fn mov(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String> {
     let ([result, source], ty) = (operands_of(instruction, 0)?, type_of(instruction)?);
     let (results, sources) = (operands.dsts(result)?, operands.srcs(source, ty)?);
     if let ([result], [source]) = (&results[..], &sources[..]) {
-        let special =
-            |code, dimension: u8| Some(Op::new(code, [result_slot(*result, File::Narrow)?.0, dimension.into(), 0, 0]));
+        let special = |handler, dimension: u8| {
+            Some(Op::total(handler, [result_slot(*result, File::Narrow)?.0, dimension.into(), 0, 0]))
+        };
         let fast = match *source {
-            Src::Special(Special::ThreadId(dimension)) => special(Code::ThreadId, dimension),
-            Src::Special(Special::BlockId(dimension)) => special(Code::BlockId, dimension),
-            Src::Special(Special::BlockSize(dimension)) => special(Code::BlockSize, dimension),
-            Src::Special(Special::GridSize(dimension)) => special(Code::GridSize, dimension),
+            Src::Special(Special::ThreadId(dimension)) => special(uniform::THREAD_ID, dimension),
+            Src::Special(Special::BlockId(dimension)) => special(uniform::BLOCK_ID, dimension),
+            Src::Special(Special::BlockSize(dimension)) => special(uniform::BLOCK_SIZE, dimension),
+            Src::Special(Special::GridSize(dimension)) => special(uniform::GRID_SIZE, dimension),
+            Src::Frame(offset) => {
+                result_slot(*result, File::Wide).map(|d| Op::total(uniform::FRAME_ADDRESS, [d.0, offset, 0, 0]))
+            }
             _ => predicate_logic(instruction.mnemonic, *result, &sources, operands),
         };
         return Ok(fast.unwrap_or_else(|| rebase(*result, *source, 0, operands)));
@@ -112,8 +119,8 @@ fn mov(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String>
         return Err("its operands do not match its type".to_owned());
     }
     let fast = match (bits, &results[..]) {
-        (64, &[result]) => vector(VectorOp::Pack64, result, &sources, operands),
-        (32, &[result]) => vector(VectorOp::Pack32, result, &sources, operands),
+        (64, &[result]) => vector(&TABLE[VectorOp::Pack64 as usize], result, &sources, operands),
+        (32, &[result]) => vector(&TABLE[VectorOp::Pack32 as usize], result, &sources, operands),
         _ => None,
     };
     Ok(fast.unwrap_or_else(|| extension(operands, Box::new(Repack { bits, sources, results }))))
@@ -129,9 +136,9 @@ fn cvta(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String
 
 fn rebase(result: Dst, source: Src, offset: u64, operands: &mut Operands) -> Op {
     let fast = match (offset, result) {
-        (0, Dst::Narrow(_)) => vector(VectorOp::Move32, result, &[source], operands),
-        (0, _) => vector(VectorOp::Move64, result, &[source], operands),
-        _ => vector(VectorOp::Add64, result, &[source, Src::Immediate(offset)], operands),
+        (0, Dst::Narrow(_)) => vector(&TABLE[VectorOp::Move32 as usize], result, &[source], operands),
+        (0, _) => vector(&TABLE[VectorOp::Move64 as usize], result, &[source], operands),
+        _ => vector(&TABLE[VectorOp::Add64 as usize], result, &[source, Src::Immediate(offset)], operands),
     };
     fast.unwrap_or_else(|| extension(operands, Box::new(Rebase { result, source, offset })))
 }
@@ -139,51 +146,59 @@ fn rebase(result: Dst, source: Src, offset: u64, operands: &mut Operands) -> Op 
 fn transfer(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String> {
     let transfer = Transfer::decode(instruction, operands)?;
     let (space, address) = (transfer.space, transfer.address);
-    let file = match transfer.element.bytes() {
-        4 => Some(File::Narrow),
-        8 => Some(File::Wide),
+    let file = match (transfer.bytes(), transfer.element.bytes()) {
+        (4, 4) => Some(File::Narrow),
+        (8, 8) => Some(File::Wide),
         _ => None,
     };
-    let (is_load, data) = match &transfer.data {
-        Data::Load(results) => {
-            (true, file.filter(|_| results.len() == 1).and_then(|file| result_slot(results[0], file)))
-        }
-        Data::Store(sources) => {
-            (false, file.filter(|_| sources.len() == 1).and_then(|file| operands.slot(sources[0], file)))
-        }
+    let (kind, data) = match &transfer.data {
+        Data::Load(results) => (AccessKind::Read, file.and_then(|file| result_slot(results[0], file))),
+        Data::Store(sources) => (AccessKind::Write, file.and_then(|file| operands.slot(sources[0], file))),
     };
-    let (is_wide, d) = (data.and(file).map(|file| file == File::Wide), data.map_or(0, |slot| slot.0));
-    let param_bytes = operands.layout.params.last().map_or(0, |param| u64::from(param.offset + param.size));
-    if let (Some(Space::Param), Src::Immediate(start), true, Some(is_wide)) = (space, address.base, is_load, is_wide)
-        && let offset = start.wrapping_add_signed(address.offset)
-        && offset.saturating_add(transfer.bytes() as u64) <= param_bytes
+    let (file, d) = (data.and(file), data.map_or(0, |slot| slot.0));
+    let op = Op::new(Code::Transfer, operands.program.transfers.len());
+    operands.program.transfers.push(transfer);
+    if let (Some(Space::Param), AccessKind::Read, Some(file), Src::Immediate(start)) = (space, kind, file, address.base)
+        && let Ok(offset) = u32::try_from(start.wrapping_add_signed(address.offset))
     {
-        return Ok(Op::new(if is_wide { Code::Param64 } else { Code::Param32 }, [d, offset as u32, 0, 0]));
+        return Ok(op.with(if file == File::Wide { uniform::PARAM_64 } else { uniform::PARAM_32 }, [d, offset, 0, 0]));
     }
+    Ok(accessing(Op { space, d, ..op }, kind, address, file, operands))
+}
 
+/// Counters and histograms get a fast path.
+fn atomic(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String> {
+    let atom = Atom::decode(instruction, operands)?;
+    let (space, address, element) = (atom.space, atom.address, atom.elements[0]);
+    let op = extension(operands, Box::new(atom));
+    let d = if element.result == Dst::Sink {
+        Some(Op::NO_RESULT)
+    } else {
+        result_slot(element.result, File::Narrow).map(|d| d.0)
+    };
+    let is_addition = has(instruction, "add")
+        && matches!(type_of(instruction)?, Type::U32 | Type::S32)
+        && vector_length(instruction) == 1;
+    Ok(match (is_addition, d, operands.slot(element.operands[0][0], File::Narrow)) {
+        (true, Some(d), Some(Slot(b))) => {
+            accessing(Op { space, d, b, ..op }, AccessKind::Atomic, address, None, operands)
+        }
+        _ => op,
+    })
+}
+
+/// Gives a memory operation its handler, if the address is a row and a small offset.
+fn accessing(op: Op, kind: AccessKind, address: Address, data: Option<File>, operands: &mut Operands) -> Op {
     let (base, offset, in_frame) = match address.base {
         Src::Frame(start) => (Src::Immediate(address.offset.wrapping_add(start.into()) as u64), 0, true),
         Src::Immediate(start) => (Src::Immediate(start.wrapping_add_signed(address.offset)), 0, false),
         base => (base, address.offset, false),
     };
-    let is_narrow = matches!(base, Src::Narrow(_) | Src::Immediate(..=0xffff_ffff));
-    let base = operands.slot(base, if is_narrow { File::Narrow } else { File::Wide });
-    let code = match (is_load, is_wide, is_narrow) {
-        _ if base.is_none() || i32::try_from(offset).is_err() => Code::Transfer,
-        (true, Some(false), true) => Code::Load32Narrow,
-        (true, Some(false), false) => Code::Load32Wide,
-        (true, Some(true), true) => Code::Load64Narrow,
-        (true, Some(true), false) => Code::Load64Wide,
-        (true, None, true) => Code::LoadAnyNarrow,
-        (true, None, false) => Code::LoadAnyWide,
-        (false, Some(false), true) => Code::Store32Narrow,
-        (false, Some(false), false) => Code::Store32Wide,
-        (false, Some(true), true) => Code::Store64Narrow,
-        (false, Some(true), false) => Code::Store64Wide,
-        (false, None, true) => Code::StoreAnyNarrow,
-        (false, None, false) => Code::StoreAnyWide,
-    };
-    let fields = [d, base.map_or(0, |slot| slot.0), operands.program.transfers.len() as u32, offset as u32];
-    operands.program.transfers.push(transfer);
-    Ok(Op { space, in_frame, ..Op::new(code, fields) })
+    let file = if matches!(base, Src::Narrow(_) | Src::Immediate(..=0xffff_ffff)) { File::Narrow } else { File::Wide };
+    match (operands.slot(base, file), i32::try_from(offset)) {
+        (Some(Slot(a)), Ok(offset)) => {
+            Op { in_frame, ..op }.with(access::handler_for(kind, file, data), [op.d, a, op.b, offset as u32])
+        }
+        _ => op,
+    }
 }

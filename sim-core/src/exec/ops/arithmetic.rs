@@ -27,8 +27,10 @@ impl Arithmetic {
         let flag = if scalar.writes_carry() { Dst::Pred(Slot::CARRY) } else { second };
         Ok(Arithmetic { scalar, sources, result, flag })
     }
+}
 
-    pub fn compute(&self, cx: &mut Context) {
+impl WarpOp for Arithmetic {
+    fn execute(&self, cx: &mut Context) -> Result<(), Trap> {
         let mut inputs = [[0; 4]; WARP_SIZE];
         for (index, &src) in self.sources.iter().enumerate() {
             cx.for_each_value(src, |lane, value| inputs[lane][index] = value);
@@ -43,12 +45,6 @@ impl Arithmetic {
         });
         cx.set_all(self.result, |lane| results[lane]);
         cx.set_all(self.flag, |lane| flags.has(lane).into());
-    }
-}
-
-impl WarpOp for Arithmetic {
-    fn execute(&self, cx: &mut Context) -> Result<(), Trap> {
-        self.compute(cx);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use ptx_frontend::ast::{Instruction, Space, Type};
 use super::{has, space_of, type_of, vector_length};
 use crate::exec::port::{Effect, Mode, Pending};
 use crate::exec::scalar::Atomic;
-use crate::exec::{AccessKind, Address, Context, Decoded, Dst, Operands, Src, Trap, WARP_SIZE, WarpOp};
+use crate::exec::{AccessKind, Address, Context, Dst, Operands, Src, Trap, WARP_SIZE, WarpOp};
 
 /// What happens to one element. Values are the two halves of 128 bits.
 #[derive(Clone, Copy)]
@@ -18,46 +18,50 @@ pub(in crate::exec) enum Update {
     Swap128 { compares: bool },
 }
 
-struct Atom {
+pub(in crate::exec) struct Atom {
     update: Update,
-    space: Option<Space>,
-    address: Address,
-    elements: Vec<Element>,
+    pub space: Option<Space>,
+    pub address: Address,
+    pub elements: Vec<Element>,
 }
 
-struct Element {
-    result: Dst,
-    operands: [[Src; 2]; 2],
+#[derive(Clone, Copy)]
+pub(in crate::exec) struct Element {
+    pub result: Dst,
+    /// The two halves of `b` and of `c`.
+    pub operands: [[Src; 2]; 2],
 }
 
-pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Decoded {
-    let (ty, length, compares) = (type_of(instruction)?, vector_length(instruction), has(instruction, "cas"));
-    let update = match ty {
-        Type::B128 if compares || has(instruction, "exch") => Update::Swap128 { compares },
-        _ => Update::Scalar(Atomic::decode(instruction)?),
-    };
-    if !(2..=16).contains(&ty.bytes()) {
-        return Err("it has a type that no atomic takes".to_owned());
+impl Atom {
+    pub fn decode(instruction: &Instruction, operands: &mut Operands) -> Result<Atom, String> {
+        let (ty, length, compares) = (type_of(instruction)?, vector_length(instruction), has(instruction, "cas"));
+        let update = match ty {
+            Type::B128 if compares || has(instruction, "exch") => Update::Swap128 { compares },
+            _ => Update::Scalar(Atomic::decode(instruction)?),
+        };
+        if !(2..=16).contains(&ty.bytes()) {
+            return Err("it has a type that no atomic takes".to_owned());
+        }
+        let mut rest = instruction.operands.iter();
+        let mut next = || rest.next().ok_or("an operand is missing");
+        let results = match (instruction.opcode(), ty) {
+            ("red", _) => vec![Dst::Sink; length],
+            (_, Type::B128) => vec![operands.dst(next()?)?],
+            _ => operands.dsts(next()?)?,
+        };
+        let space = space_of(instruction);
+        let address = operands.address(next()?, space)?;
+        let b = operands.srcs(next()?, ty)?;
+        let c = if compares { operands.srcs(next()?, ty)? } else { b.clone() };
+        let halves = if ty == Type::B128 { 2 } else { 1 };
+        if results.len() != length || b.len() != length * halves || c.len() != b.len() {
+            return Err("its operands do not match its type".to_owned());
+        }
+        let pair = |values: &[Src], index: usize| [values[index * halves], values[(index + 1) * halves - 1]];
+        let elements =
+            results.into_iter().enumerate().map(|(i, result)| Element { result, operands: [pair(&b, i), pair(&c, i)] });
+        Ok(Atom { update, space, address, elements: elements.collect() })
     }
-    let mut rest = instruction.operands.iter();
-    let mut next = || rest.next().ok_or("an operand is missing");
-    let results = match (instruction.opcode(), ty) {
-        ("red", _) => vec![Dst::Sink; length],
-        (_, Type::B128) => vec![operands.dst(next()?)?],
-        _ => operands.dsts(next()?)?,
-    };
-    let space = space_of(instruction);
-    let address = operands.address(next()?, space)?;
-    let b = operands.srcs(next()?, ty)?;
-    let c = if compares { operands.srcs(next()?, ty)? } else { b.clone() };
-    let halves = if ty == Type::B128 { 2 } else { 1 };
-    if results.len() != length || b.len() != length * halves || c.len() != b.len() {
-        return Err("its operands do not match its type".to_owned());
-    }
-    let pair = |values: &[Src], index: usize| [values[index * halves], values[(index + 1) * halves - 1]];
-    let elements =
-        results.into_iter().enumerate().map(|(i, result)| Element { result, operands: [pair(&b, i), pair(&c, i)] });
-    Ok(Box::new(Atom { update, space, address, elements: elements.collect() }))
 }
 
 impl WarpOp for Atom {
@@ -71,11 +75,15 @@ impl WarpOp for Atom {
             places[lane] = (address, at.space, at.host);
         }
         // Results are set only after the operands of all elements have been read, since they may share registers.
+        let mut values = [[[0; 2]; 2]; 8];
         for lane in cx.lanes {
             let (address, space, host) = places[lane];
-            let mut values = [[[0; 2]; 2]; 8];
             for (values, element) in values.iter_mut().zip(&self.elements) {
-                *values = element.operands.map(|halves| halves.map(|src| cx.get(src, lane)));
+                let [b, c] = element.operands;
+                *values = [[cx.get(b[0], lane), 0], [cx.get(c[0], lane), 0]];
+                if size == size_of::<u128>() {
+                    (values[0][1], values[1][1]) = (cx.get(b[1], lane), cx.get(c[1], lane));
+                }
             }
             for (index, (element, &operands)) in self.elements.iter().zip(&values).enumerate() {
                 let (update, at, dst) = (self.update, host.wrapping_add(index * size), element.result);

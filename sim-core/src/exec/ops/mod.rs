@@ -15,7 +15,6 @@ use super::{Context, Decoded, FaultKind, Operands, Trap, WarpOp, image, tensor};
 /// Decodes an instruction of any family that runs as an extension.
 pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Option<Decoded> {
     Some(match instruction.opcode() {
-        "atom" | "red" => atomic::decode(instruction, operands),
         "mbarrier" => mbarrier::decode(instruction, operands),
         "cp" => async_copy::decode(instruction, operands),
         "isspacep" | "activemask" | "createpolicy" => moves::decode_query(instruction, operands),

@@ -84,7 +84,7 @@ macro_rules! outputs {
                     delicate |= <$word>::of_lane(lanes, lane) & <$word>::from(false $(| $delicate)?);
                 }
                 if delicate == 0 {
-                    window.set_row(slot, lanes, #[inline(always)] |lane| row[lane]);
+                    window.set_row(slot, lanes, row);
                 }
                 delicate == 0
             }
@@ -129,11 +129,7 @@ impl Output for bool {
 
     #[inline(always)]
     fn store(window: &Window, slot: Slot, lanes: LaneMask, value: impl Fn(usize) -> bool) -> bool {
-        let mut bits = 0;
-        for lane in 0..WARP_SIZE {
-            bits |= u32::from(value(lane)) << lane;
-        }
-        window.set_predicate(slot, lanes, LaneMask(bits));
+        window.set_predicate(slot, lanes, LaneMask::from_fn(value));
         true
     }
 }

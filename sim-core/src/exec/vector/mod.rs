@@ -10,41 +10,36 @@ mod tests;
 pub(super) use lane::File;
 use lane::{Flushed, Input, Narrowed, Output};
 
-use super::LaneMask;
-use super::op::Op;
-use super::registers::{Slot, Window};
+use super::registers::Slot;
+use super::simd::{Handler, handler};
 
 macro_rules! vector_ops {
     ($($name:ident $mnemonics:literal |$($arg:ident: $ty:ty),+| -> $result:ty { $body:expr })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        /// An index into [`TABLE`].
+        #[allow(dead_code, reason = "most are found by their mnemonics")]
+        #[derive(Clone, Copy)]
         pub(super) enum VectorOp {
             $($name),*
         }
 
-        pub(super) const TABLE: &[Entry] = &[
-            $(Entry { op: VectorOp::$name, mnemonics: $mnemonics, inputs: &[$(<$ty as Input>::FILE),+], result: <$result as Output>::FILE, can_decline: <$result>::CAN_DECLINE }),*
-        ];
-
-        impl VectorOp {
-            /// Gives `false`, having changed nothing, if the scalar meaning must be used.
-            #[inline(always)]
-            pub(super) fn execute(self, window: &Window, op: &Op, lanes: LaneMask) -> bool {
-                match self {
-                    $(VectorOp::$name => {
-                        $(let $arg = <$ty>::load(window, Slot(op.$arg));)+
-                        <$result>::store(window, Slot(op.d), lanes, #[inline(always)] |lane| {
-                            $(let $arg = <$ty>::of(&$arg, lane);)+
-                            $body
-                        })
-                    })*
-                }
-            }
-        }
+        pub(super) static TABLE: &[Entry] = &[$(Entry {
+            mnemonics: $mnemonics,
+            inputs: &[$(<$ty as Input>::FILE),+],
+            result: <$result as Output>::FILE,
+            can_decline: <$result>::CAN_DECLINE,
+            handler: handler!(|cx, op, lanes| {
+                $(let $arg = <$ty>::load(&cx.window, Slot(op.$arg));)+
+                <$result>::store(&cx.window, Slot(op.d), lanes, #[inline(always)] |lane| {
+                    $(let $arg = <$ty>::of(&$arg, lane);)+
+                    $body
+                })
+            }),
+        }),*];
     };
 }
 
 pub(super) struct Entry {
-    pub op: VectorOp,
+    pub handler: &'static Handler,
     /// Separated by spaces.
     pub mnemonics: &'static str,
     pub inputs: &'static [File],

@@ -5,7 +5,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::{Entry, File, TABLE};
-use crate::exec::op::Code;
+use crate::exec::op::Op;
 use crate::exec::scalar::Scalar;
 use crate::exec::testing::Fixture;
 use crate::exec::{Simd, WARP_SIZE};
@@ -66,10 +66,8 @@ fn every_vector_operation_agrees_with_its_scalar_meaning() {
                 let width = if entry.result == File::Predicate { 1 } else { 8 * scalar.result().bytes() };
                 for (simd, sample) in Simd::available().zip(&samples) {
                     let fixture = Fixture::load(&text, memory.clone(), simd).unwrap();
-                    assert!(
-                        fixture.kernel.program.ops.iter().any(|op| op.code == Code::Vector(entry.op)),
-                        "{mnemonic}"
-                    );
+                    let is_entry = |op: &Op| op.handler.is_some_and(|handler| std::ptr::eq(handler, entry.handler));
+                    assert!(fixture.kernel.program.ops.iter().any(is_entry), "{mnemonic}");
                     // A warp with one delicate lane falls back as a whole, so every other warp runs a single lane.
                     let takes_part = |thread: usize, word: u64| match thread / WARP_SIZE % 2 {
                         0 => word & 3 != 0,
