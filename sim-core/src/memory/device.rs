@@ -116,6 +116,10 @@ impl DeviceMemory {
         address.wrapping_add(self.to_host) as *mut u8
     }
 
+    pub(crate) fn physical(&self, address: u64) -> u64 {
+        address - DEVICE_BASE
+    }
+
     fn mirrored(&self, pages: Range<u64>) -> Range<u64> {
         self.host_pointer(pages.start * PAGE) as u64..self.host_pointer(pages.end * PAGE) as u64
     }
@@ -258,7 +262,7 @@ impl Book {
     }
 }
 
-fn anonymous_file(bytes: u64) -> io::Result<File> {
+pub(crate) fn anonymous_file(bytes: u64) -> io::Result<File> {
     // SAFETY: the name is a C string.
     let fd = unsafe { libc::memfd_create(c"warpsim-ipc".as_ptr(), libc::MFD_CLOEXEC) };
     if fd < 0 {

@@ -14,7 +14,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use device::{DeviceMemory, Export};
+pub(crate) use device::{DeviceMemory, anonymous_file};
 pub(crate) use host::HostMemory;
 use mapping::Mapping;
 pub(crate) use space::{AddressSpace, Region};

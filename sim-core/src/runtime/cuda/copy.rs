@@ -1,0 +1,314 @@
+//! Copies and memsets of up to three dimensions: what is refused, when the host waits, and the moving of the bytes.
+
+use std::ops::Range;
+
+use super::queue::Work;
+use super::{Api, Error, Handle, Operation, Result};
+use crate::config::Config;
+use crate::memory::{Kind, Memory};
+
+/// An asynchronous copy from pageable memory returns at once up to this size, having saved the bytes.
+const STAGING_LIMIT: u64 = 1 << 20;
+
+/// The values of `cudaMemcpyKind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    HostToHost,
+    HostToDevice,
+    DeviceToHost,
+    DeviceToDevice,
+    Inferred,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    /// Rows that lie `pitch` bytes apart, `rows` to a slice.
+    Linear {
+        address: u64,
+        pitch: u64,
+        rows: u64,
+    },
+    Array(Handle),
+}
+
+/// One end of a copy. In origins and extents the first number counts bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Side {
+    pub place: Place,
+    pub origin: [u64; 3],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Copy {
+    pub from: Side,
+    pub to: Side,
+    pub extent: [u64; 3],
+    pub direction: Direction,
+}
+
+/// A memset with a value of 1, 2 or 4 bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Fill {
+    pub address: u64,
+    pub pitch: u64,
+    pub rows: u64,
+    pub extent: [u64; 3],
+    pub value: u32,
+    pub element: u32,
+}
+
+impl Side {
+    pub fn rows(address: u64, pitch: u64, rows: u64) -> Side {
+        Side { place: Place::Linear { address, pitch, rows }, origin: [0; 3] }
+    }
+
+    pub fn array(array: Handle, x: u64, y: u64) -> Side {
+        Side { place: Place::Array(array), origin: [x, y, 0] }
+    }
+}
+
+impl Copy {
+    pub fn bytes(to: u64, from: u64, bytes: u64, direction: Direction) -> Copy {
+        Copy { from: Side::rows(from, bytes, 1), to: Side::rows(to, bytes, 1), extent: [bytes, 1, 1], direction }
+    }
+}
+
+/// The first byte of a box, and the distances between its rows and its slices.
+#[derive(Clone, Copy, Default)]
+struct Strided {
+    address: u64,
+    pitches: [u64; 2],
+}
+
+/// Which copy engine a transfer takes, where a device has several.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    In,
+    Out,
+    Within,
+}
+
+enum Source {
+    Memory(Strided),
+    /// Pageable bytes as they were at the call, laid out with the pitches given.
+    Saved(Vec<u8>, [u64; 2]),
+    Pattern([u8; 4]),
+}
+
+/// A copy or a memset whose bounds have been checked.
+pub(super) struct Transfer {
+    from: Source,
+    to: Strided,
+    extent: [u64; 3],
+    pub route: Route,
+}
+
+impl Strided {
+    fn span(&self, [width, height, depth]: [u64; 3]) -> Option<u64> {
+        let rows = (height - 1).checked_mul(self.pitches[0])?;
+        (depth - 1).checked_mul(self.pitches[1])?.checked_add(rows)?.checked_add(width)
+    }
+
+    fn row(&self, y: u64, z: u64) -> u64 {
+        self.address + y * self.pitches[0] + z * self.pitches[1]
+    }
+}
+
+impl From<Fill> for Transfer {
+    fn from(fill: Fill) -> Transfer {
+        let value = fill.value.to_le_bytes();
+        let pattern = std::array::from_fn(|index| value[index % fill.element as usize]);
+        let to = Strided { address: fill.address, pitches: [fill.pitch, fill.pitch.saturating_mul(fill.rows)] };
+        Transfer { from: Source::Pattern(pattern), to, extent: fill.extent, route: Route::Within }
+    }
+}
+
+impl Transfer {
+    fn bytes(&self) -> u64 {
+        self.extent.iter().fold(1, |all, &side| side.saturating_mul(all))
+    }
+
+    pub fn cycles(&self, config: &Config) -> u64 {
+        match (&self.from, self.route) {
+            (Source::Pattern(_), _) => config.device_copy_cycles(self.bytes()),
+            (_, Route::Within) => config.device_copy_cycles(2 * self.bytes()),
+            _ => config.host_copy_cycles(self.bytes()),
+        }
+    }
+
+    /// The addresses read and written, with any gaps between rows.
+    pub fn touched(&self) -> impl Iterator<Item = Range<u64>> {
+        let source = if let Source::Memory(from) = self.from { Some(from) } else { None };
+        let sides = source.into_iter().chain([self.to]).filter(|_| self.bytes() > 0);
+        sides.filter_map(|side| Some(side.address..side.address + side.span(self.extent)?))
+    }
+
+    pub fn perform(&self, memory: &Memory) {
+        if self.bytes() == 0 {
+            return;
+        }
+        let [width, height, depth] = self.extent;
+        let from = match self.from {
+            Source::Memory(from) => from,
+            Source::Saved(ref bytes, pitches) => Strided { address: bytes.as_ptr() as u64, pitches },
+            Source::Pattern(_) => self.to,
+        };
+        for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
+            let (source, to) = (memory.host_pointer(from.row(y, z)), memory.host_pointer(self.to.row(y, z)));
+            // SAFETY: device rows were checked against their allocation, and device memory stays mapped even if that
+            // has been freed since. The submitter vouched for host rows.
+            unsafe {
+                match self.from {
+                    Source::Pattern(bytes) if bytes == [bytes[0]; 4] => to.write_bytes(bytes[0], width as usize),
+                    Source::Pattern(bytes) => (0..width as usize).for_each(|x| to.add(x).write(bytes[x % 4])),
+                    _ => to.copy_from(source, width as usize),
+                }
+            }
+        }
+    }
+}
+
+impl Api<'_> {
+    /// The kind of memory that holds a whole box, or `None` for pageable memory.
+    fn locate(&mut self, side: Strided, extent: [u64; 3]) -> Result<Option<Kind>> {
+        let (memory, address) = (&self.runtime.memory, side.address);
+        let span = side.span(extent).filter(|&span| address != 0 && address.checked_add(span).is_some());
+        let span = span.ok_or(Error::InvalidValue)?;
+        let why = match (memory.allocation(address), memory.device_at(address)) {
+            (Some(found), _) if found.kind == Kind::Internal => {
+                "lies in the device heap, which only kernels reach".into()
+            }
+            (Some(found), _) if found.contains(address, span) => return Ok(Some(found.kind)),
+            // Hardware treats a range that is only partly registered as pageable.
+            (Some(found), _) if found.kind == Kind::Registered => return Ok(None),
+            (Some(found), _) => format!("ends {} bytes past {found}", address + span - found.end()),
+            (None, None) => return Ok(None),
+            (None, Some(device)) => match device.freed(address) {
+                Some(freed) => format!("lies in {freed}, which has been freed"),
+                None => "starts in no allocation".into(),
+            },
+        };
+        Err(self.explain(Error::InvalidValue, format!("a copy or memset of {span} bytes at {address:#x} {why}")))
+    }
+
+    fn strided(&self, side: &Side, extent: [u64; 3]) -> Result<Strided> {
+        let fits =
+            |axis: usize, limit: u64| side.origin[axis].checked_add(extent[axis]).is_some_and(|end| end <= limit);
+        let base = match side.place {
+            Place::Linear { address, pitch, rows } => {
+                Error::InvalidPitch.unless(extent[0] <= pitch || extent[1..] == [1, 1])?;
+                Error::InvalidValue.unless(fits(1, rows) || (extent[2] == 1 && side.origin[2] == 0))?;
+                Strided { address, pitches: [pitch, pitch.saturating_mul(rows)] }
+            }
+            Place::Array(array) => {
+                let array = self.state.arrays.get(array)?;
+                let (level, texel) = (array.levels[0], u64::from(array.format.bytes()));
+                let [width, height, depth] = level.extent.map(u64::from);
+                Error::InvalidValue.unless(fits(0, width * texel) && fits(1, height) && fits(2, depth))?;
+                Strided { address: level.address, pitches: [level.row_pitch, level.slice_pitch] }
+            }
+        };
+        let [x, y, z] = side.origin;
+        let offset = base.span([x, y.saturating_add(1), z.saturating_add(1)]);
+        let address = offset.and_then(|offset| base.address.checked_add(offset)).filter(|_| base.address != 0);
+        Ok(Strided { address: address.ok_or(Error::InvalidValue)?, ..base })
+    }
+
+    pub(super) fn resolve_copy(&mut self, copy: &Copy) -> Result<Transfer> {
+        self.plan_copy(copy).map(|(transfer, _)| transfer)
+    }
+
+    /// Also returns the kinds of memory at the source and the destination.
+    fn plan_copy(&mut self, copy: &Copy) -> Result<(Transfer, [Option<Kind>; 2])> {
+        let (extent, memory) = (copy.extent, &self.runtime.memory);
+        if extent.contains(&0) {
+            let nothing =
+                Transfer { from: Source::Pattern([0; 4]), to: Strided::default(), extent, route: Route::Within };
+            return Ok((nothing, [Some(Kind::Device); 2]));
+        }
+        let (from, to) = (self.strided(&copy.from, extent)?, self.strided(&copy.to, extent)?);
+        let kinds = [self.locate(from, extent)?, self.locate(to, extent)?];
+        // With unified addressing, a direction only rules out pageable memory where it says "device".
+        let claims = match copy.direction {
+            Direction::HostToDevice => [false, true],
+            Direction::DeviceToHost => [true, false],
+            Direction::DeviceToDevice => [true, true],
+            Direction::HostToHost | Direction::Inferred => [false, false],
+        };
+        Error::InvalidValue.unless((0..2).all(|end| kinds[end].is_some() || !claims[end]))?;
+        let route = match [from, to].map(|side| memory.device_at(side.address).map(|device| device.index())) {
+            [Some(source), Some(target)] if source == target => Route::Within,
+            [Some(_), _] => Route::Out,
+            [None, _] => Route::In,
+        };
+        Ok((Transfer { from: Source::Memory(from), to, extent, route }, kinds))
+    }
+
+    /// Copies in a stream. Whether the host waits depends on the kinds of memory too, as on hardware.
+    ///
+    /// # Safety
+    /// The host memory that the copy names must stay valid until the copy has run.
+    pub unsafe fn copy(&mut self, stream: Handle, copy: Copy, asynchronous: bool) -> Result {
+        let stream = self.stream_for_work(stream)?;
+        if self.state.streams.get(stream)?.capture.is_some() {
+            return if asynchronous {
+                self.capture(stream, Operation::Copy(copy))
+            } else {
+                self.forbid_if_capturing(stream)
+            };
+        }
+        let (mut transfer, [source, target]) = self.plan_copy(&copy)?;
+        if transfer.bytes() == 0 {
+            return Ok(());
+        }
+        let on_device = |kind: Option<Kind>| kind.is_some_and(|kind| !kind.on_host());
+        let mut waits = match asynchronous {
+            true => source.is_none() || target.is_none(),
+            false => !(on_device(source) && on_device(target)),
+        };
+        if let Source::Memory(from) = transfer.from
+            && let Some(span) = from.span(copy.extent).filter(|&span| span <= STAGING_LIMIT)
+            && asynchronous
+            && source.is_none()
+            && on_device(target)
+        {
+            // SAFETY: the caller vouches for the source.
+            let bytes = unsafe { std::slice::from_raw_parts(from.address as *const u8, span as usize) };
+            (transfer.from, waits) = (Source::Saved(bytes.to_vec(), from.pitches), false);
+        }
+        self.transfer(stream, transfer, waits)
+    }
+
+    fn transfer(&mut self, stream: Handle, transfer: Transfer, waits: bool) -> Result {
+        let context = self.state.streams.get(stream)?.context;
+        // A transfer that the host cannot wait for must not be left behind with the host's pointers.
+        Error::NotPermitted.unless(!waits || !self.inside_host_function())?;
+        let task = self.enqueue(stream, Work::Transfer(Box::new(transfer)), &[])?;
+        if waits { self.wait(&[task]).and_then(|()| self.healthy(context)) } else { Ok(()) }
+    }
+
+    pub(super) fn check_fill(&mut self, fill: &Fill) -> Result {
+        let (element, [width, height, depth]) = (u64::from(fill.element), fill.extent);
+        Error::InvalidValue.unless(matches!(element, 1 | 2 | 4))?;
+        if fill.extent.contains(&0) {
+            return Ok(());
+        }
+        let rows_fit = [height, depth] == [1, 1] || (width <= fill.pitch && fill.pitch % element == 0);
+        Error::InvalidValue.unless(fill.address % element == 0 && rows_fit && (depth == 1 || height <= fill.rows))?;
+        self.locate(Transfer::from(*fill).to, fill.extent)?.map(drop).ok_or(Error::InvalidValue)
+    }
+
+    /// Even without `asynchronous`, the host waits only for a memset of memory that it can read.
+    pub fn fill(&mut self, stream: Handle, fill: Fill, asynchronous: bool) -> Result {
+        let stream = self.stream_for_work(stream)?;
+        if self.state.streams.get(stream)?.capture.is_some() {
+            return self.capture(stream, Operation::Fill(fill));
+        }
+        self.check_fill(&fill)?;
+        if fill.extent.contains(&0) {
+            return Ok(());
+        }
+        let waits = !asynchronous && self.runtime.memory.device_at(fill.address).is_none();
+        self.transfer(stream, fill.into(), waits)
+    }
+}

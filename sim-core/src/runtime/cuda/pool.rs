@@ -1,0 +1,153 @@
+//! Stream-ordered allocation. Memory is taken at the call and given back when the stream reaches the free.
+
+use super::queue::Work;
+use super::{Api, Error, Handle, Result};
+use crate::memory::Kind;
+
+/// Pools on hardware grow in steps of this size.
+const STEP: u64 = 32 << 20;
+/// The numbers of `cudaMemPoolAttr`. Those below are the three switches for reuse.
+const THRESHOLD: usize = 4;
+const RESERVED: usize = 5;
+const RESERVED_HIGH: usize = 6;
+const USED: usize = 7;
+const USED_HIGH: usize = 8;
+
+pub(super) struct Pool {
+    device: usize,
+    /// By attribute number.
+    values: [u64; 9],
+    /// One bit for each device that has been given access.
+    access: u64,
+}
+
+impl Pool {
+    fn new(device: usize) -> Pool {
+        Pool { device, values: [0, 1, 1, 1, 0, 0, 0, 0, 0], access: 1 << device }
+    }
+
+    fn set_used(&mut self, used: u64) {
+        let values = &mut self.values;
+        values[USED] = used;
+        values[RESERVED] = used.next_multiple_of(STEP).max(values[RESERVED].min(values[THRESHOLD]));
+        values[USED_HIGH] = values[USED_HIGH].max(used);
+        values[RESERVED_HIGH] = values[RESERVED_HIGH].max(values[RESERVED]);
+    }
+}
+
+impl Api<'_> {
+    /// A device's default pool, or its current one.
+    pub fn device_pool(&mut self, device: usize, current: bool) -> Handle {
+        let super::context::Device { default_pool, current_pool, .. } = self.state.devices[device];
+        self.state.pools.0.entry(default_pool).or_insert_with(|| Pool::new(device));
+        if current { current_pool } else { default_pool }
+    }
+
+    fn pool(&mut self, pool: Handle) -> Result<&mut Pool> {
+        self.state.pools.get_mut(pool).map_err(|_| Error::InvalidValue)
+    }
+
+    pub fn set_device_pool(&mut self, device: usize, pool: Handle) -> Result {
+        Error::InvalidValue.unless(self.pool(pool)?.device == device)?;
+        self.state.devices[device].current_pool = pool;
+        Ok(())
+    }
+
+    pub fn create_pool(&mut self, device: usize) -> Handle {
+        let handle = self.new_handle();
+        self.state.pools.insert(handle, Pool::new(device))
+    }
+
+    /// What was allocated from the pool stays until it is freed.
+    pub fn destroy_pool(&mut self, pool: Handle) -> Result {
+        let device = self.pool(pool)?.device;
+        let device = &mut self.state.devices[device];
+        Error::InvalidValue.unless(pool != device.default_pool)?;
+        if device.current_pool == pool {
+            device.current_pool = device.default_pool;
+        }
+        self.state.pools.remove(pool).map(drop)
+    }
+
+    pub fn pool_attribute(&mut self, pool: Handle, attribute: u32) -> Result<u64> {
+        self.pool(pool)?.values.get(attribute as usize).copied().filter(|_| attribute > 0).ok_or(Error::InvalidValue)
+    }
+
+    pub fn set_pool_attribute(&mut self, pool: Handle, attribute: u32, value: u64) -> Result {
+        let values = &mut self.pool(pool)?.values;
+        values[attribute as usize % values.len()] = match attribute as usize {
+            1..=THRESHOLD => value,
+            RESERVED_HIGH | USED_HIGH if value == 0 => values[attribute as usize - 1],
+            _ => return Err(Error::InvalidValue),
+        };
+        Ok(())
+    }
+
+    pub fn trim_pool(&mut self, pool: Handle, keep: u64) -> Result {
+        let values = &mut self.pool(pool)?.values;
+        values[RESERVED] = values[RESERVED].min(keep).max(values[USED]).next_multiple_of(STEP);
+        Ok(())
+    }
+
+    pub fn pool_access(&mut self, pool: Handle, device: usize) -> Result<bool> {
+        Ok(self.pool(pool)?.access >> device & 1 == 1)
+    }
+
+    /// A device that is given access reaches all of the pool's device, as with peer access, and keeps that reach.
+    pub fn set_pool_access(&mut self, pool: Handle, device: usize, allowed: bool) -> Result {
+        let pool = self.pool(pool)?;
+        Error::InvalidDevice.unless(allowed || device != pool.device)?;
+        pool.access = pool.access & !(1 << device) | u64::from(allowed) << device;
+        let home = pool.device;
+        if allowed {
+            let context = self.hold_primary(device);
+            self.state.contexts.get(context)?.env.memory.set_peer(home, true);
+        }
+        Ok(())
+    }
+
+    pub(super) fn return_to_pool(&mut self, pool: Handle, size: u64) {
+        if let Ok(pool) = self.pool(pool) {
+            pool.set_used(pool.values[USED] - size);
+        }
+    }
+
+    /// Without a pool, that of the stream's device is used.
+    pub fn allocate_in_stream(&mut self, size: u64, pool: Option<Handle>, stream: Handle) -> Result<u64> {
+        let stream = self.stream_for_work(stream)?;
+        let stream_device = self.stream_device(stream)?;
+        let pool = pool.unwrap_or_else(|| self.device_pool(stream_device, true));
+        let device = self.pool(pool)?.device;
+        if size == 0 {
+            return Ok(0);
+        }
+        if self.capture_position(stream)?.is_some() {
+            let (address, operation) = self.allocate_for_graph(device, size)?;
+            return self.capture(stream, operation).map(|()| address);
+        }
+        let context = if device == stream_device { self.stream_context(stream)? } else { self.hold_primary(device) };
+        self.count_request(size, "cudaMallocAsync")?;
+        let address = self.reserve(context, size, 1, Kind::Device, "cudaMallocAsync")?;
+        self.state.owners.entry(address).and_modify(|owner| owner.pool = Some(pool));
+        let pool = self.pool(pool)?;
+        pool.set_used(pool.values[USED] + size);
+        Ok(address)
+    }
+
+    pub fn free_in_stream(&mut self, address: u64, stream: Handle) -> Result {
+        let stream = self.stream_for_work(stream)?;
+        if address == 0 {
+            return Ok(());
+        }
+        let size = self.freeable(address, &[Kind::Device])?.size;
+        if self.state.graphs.owns(address) || self.capture_position(stream)?.is_some() {
+            return self.submit_resolved(stream, super::Operation::Free(address));
+        }
+        let owner = self.state.owners.get_mut(&address).ok_or(Error::InvalidValue)?;
+        owner.freed = true;
+        if let Some(pool) = owner.pool {
+            self.return_to_pool(pool, size);
+        }
+        self.enqueue(stream, Work::Free(address), &[]).map(drop)
+    }
+}

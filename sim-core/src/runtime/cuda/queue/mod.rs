@@ -1,0 +1,215 @@
+//! All unfinished work, as tasks that wait for each other.
+//!
+//! A stream is only its last task; events, the legacy stream's barriers and graphs add further edges. Nothing runs
+//! when it is submitted. A host thread that waits does the running (`drive`), which keeps the host's speed out of
+//! simulated time. All devices share one clock rate, so cycles compare across them.
+
+mod drive;
+mod helpers;
+mod step;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::copy::Transfer;
+use super::launch::Queued;
+use super::stream::Stream;
+use super::{Api, Handle, HostCall, Result};
+use crate::engine::{Engine, Progress};
+use crate::exec::DeviceEnv;
+
+/// With this many tasks unfinished, a submitting thread runs some first.
+const CAPACITY: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct TaskId(u64);
+
+pub(super) type Tasks = SmallVec<[TaskId; 4]>;
+
+pub(super) enum Work {
+    Nothing,
+    Launch(Queued),
+    Transfer(Box<Transfer>),
+    /// A transfer that has its place on a copy engine, and happens when that time is up.
+    Transferring(Box<Transfer>),
+    Host(HostCall),
+    /// Notes the time for an event, and tells other processes of a shared one.
+    Stamp(Arc<OnceLock<u64>>, Option<super::ipc::Signal>),
+    Free(u64),
+}
+
+struct Task {
+    work: Work,
+    context: Handle,
+    device: usize,
+    stream: Handle,
+    /// How many tasks must end first, and the cycle by which those that have ended did.
+    waits_for: u32,
+    ready_at: u64,
+    dependents: SmallVec<[TaskId; 2]>,
+}
+
+/// The last unfinished task of a stream. It outlives a stream that is destroyed.
+struct Tail {
+    task: TaskId,
+    context: Handle,
+    blocking: bool,
+}
+
+/// One device's share of the queue.
+struct Lane {
+    /// Made at the first launch. A thread takes it out while it runs it.
+    engine: Option<Box<dyn Engine>>,
+    taken: bool,
+    now: u64,
+    /// Tasks that wait only for their time.
+    due: BinaryHeap<Reverse<(u64, TaskId)>>,
+    /// The launches in the engine, by their number.
+    running: FxHashMap<u64, (TaskId, Queued)>,
+    progress: Progress,
+    /// When each copy engine is next free.
+    copy_engines: Vec<u64>,
+}
+
+pub(super) struct Queue {
+    tasks: FxHashMap<TaskId, Task>,
+    tails: FxHashMap<Handle, Tail>,
+    lanes: Vec<Lane>,
+    submitted: u64,
+    /// The cycle up to which the host has seen the devices. New work cannot begin earlier.
+    host_time: u64,
+    /// The device whose turn it is to run.
+    turn: usize,
+    /// The first thread that submitted work. Once another does, the order of work is up to the host.
+    submitter: u64,
+    reproducible: bool,
+    /// How many of the program's threads are inside a wait.
+    waiting_threads: usize,
+    /// Counts the times that the program's threads have run the queue.
+    host_steps: u64,
+    helpers: helpers::Helpers,
+    /// The contexts whose kernels may have printed since the last flush.
+    pub unflushed: SmallVec<[Arc<DeviceEnv>; 2]>,
+}
+
+impl Queue {
+    pub fn new(devices: usize) -> Queue {
+        let lane = |_| Lane {
+            engine: None,
+            taken: false,
+            now: 0,
+            due: BinaryHeap::new(),
+            running: FxHashMap::default(),
+            progress: Progress::Idle,
+            copy_engines: Vec::new(),
+        };
+        Queue {
+            tasks: FxHashMap::default(),
+            tails: FxHashMap::default(),
+            lanes: (0..devices).map(lane).collect(),
+            submitted: 0,
+            host_time: 0,
+            turn: 0,
+            submitter: 0,
+            reproducible: true,
+            waiting_threads: 0,
+            host_steps: 0,
+            helpers: helpers::Helpers::default(),
+            unflushed: SmallVec::new(),
+        }
+    }
+
+    pub fn is_done(&self, task: TaskId) -> bool {
+        !self.tasks.contains_key(&task)
+    }
+
+    fn tails_where(&self, test: impl Fn(&Tail) -> bool) -> Tasks {
+        self.tails.values().filter(|tail| test(tail)).map(|tail| tail.task).collect()
+    }
+
+    pub fn tails_of(&self, context: Handle) -> Tasks {
+        self.tails_where(|tail| tail.context == context)
+    }
+
+    pub fn all_tails(&self) -> Tasks {
+        self.tails_where(|_| true)
+    }
+
+    /// What a wait for a stream waits for. That of the legacy stream includes all blocking streams.
+    pub fn outstanding(&self, handle: Handle, stream: &Stream) -> Tasks {
+        match stream.is_legacy() {
+            true => self.tails_where(|tail| tail.context == stream.context && tail.blocking),
+            false => self.tails.get(&handle).map(|tail| tail.task).into_iter().collect(),
+        }
+    }
+
+    /// Takes a task out of the queue, and frees those that waited for it.
+    fn complete(&mut self, id: TaskId, at: u64) {
+        let Some(task) = self.tasks.remove(&id) else { return };
+        if self.tails.get(&task.stream).is_some_and(|tail| tail.task == id) {
+            self.tails.remove(&task.stream);
+        }
+        for id in task.dependents {
+            let Some(dependent) = self.tasks.get_mut(&id) else { continue };
+            dependent.ready_at = dependent.ready_at.max(at);
+            dependent.waits_for -= 1;
+            if dependent.waits_for == 0 {
+                self.lanes[dependent.device].due.push(Reverse((dependent.ready_at, id)));
+            }
+        }
+    }
+}
+
+impl Api<'_> {
+    /// Adds work at the end of a stream, and after some further tasks.
+    pub(super) fn enqueue(&mut self, stream: Handle, work: Work, after: &[TaskId]) -> Result<TaskId> {
+        let task = self.append(stream, work, after)?;
+        self.make_room();
+        Ok(task)
+    }
+
+    /// Like `enqueue`, but never lets go of the state.
+    pub(super) fn append(&mut self, handle: Handle, work: Work, after: &[TaskId]) -> Result<TaskId> {
+        let (stream, queue) = (self.state.streams.get(handle)?, &self.state.queue);
+        let (context, blocking) = (stream.context, stream.is_blocking());
+        let mut before = queue.outstanding(handle, stream);
+        if blocking && !stream.is_legacy() {
+            before.extend(queue.tails.get(&self.state.contexts.get(context)?.legacy_stream).map(|tail| tail.task));
+        }
+        before.extend_from_slice(after);
+        let task = self.add_task(handle, context, work, &before)?;
+        self.state.queue.tails.insert(handle, Tail { task, context, blocking });
+        Ok(task)
+    }
+
+    /// Adds work that only its edges order. A later task of a stream must come to wait for it.
+    pub(super) fn add_task(&mut self, stream: Handle, context: Handle, work: Work, after: &[TaskId]) -> Result<TaskId> {
+        let (device, thread) = (self.state.contexts.get(context)?.device, self.thread.id);
+        let watched = self.state.counts.exposed > 0 || matches!(work, Work::Host(_));
+        let queue = &mut self.state.queue;
+        let (id, ready_at) = (TaskId(super::next(&mut queue.submitted)), queue.host_time);
+        queue.reproducible &= queue.submitter == 0 || queue.submitter == thread;
+        queue.submitter = thread;
+        let mut waits_for = 0;
+        for earlier in after {
+            if let Some(earlier) = queue.tasks.get_mut(earlier) {
+                earlier.dependents.push(id);
+                waits_for += 1;
+            }
+        }
+        if waits_for == 0 {
+            queue.lanes[device].due.push(Reverse((ready_at, id)));
+        }
+        queue
+            .tasks
+            .insert(id, Task { work, context, device, stream, waits_for, ready_at, dependents: SmallVec::new() });
+        if watched {
+            self.watch_for_silence();
+        }
+        Ok(id)
+    }
+}
