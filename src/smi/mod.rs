@@ -50,8 +50,7 @@ struct Device<'a> {
 
 impl Device<'_> {
     fn uuid(&self) -> String {
-        let mut bytes = *b"warpsim-gpu\0\0\0\0\0";
-        bytes[12..].copy_from_slice(&self.index.to_be_bytes());
+        let bytes = sim_core::runtime::cuda::device_uuid(self.index);
         let digits = format!("{:032x}", u128::from_be_bytes(bytes));
         format!("GPU-{}", [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-"))
     }

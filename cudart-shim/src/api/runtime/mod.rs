@@ -1,0 +1,43 @@
+//! The runtime API, of CUDA 4.0 to 13.
+
+mod array;
+mod copy;
+mod copy_shaped;
+mod device;
+mod event;
+mod function;
+mod graph;
+mod graph_launch;
+mod graph_nodes;
+mod launch;
+mod library;
+mod managed;
+mod memory;
+mod pool;
+mod properties;
+mod register;
+mod status;
+mod stream;
+mod texture;
+mod texture_reference;
+
+pub use array::*;
+pub use copy::*;
+pub use copy_shaped::*;
+pub use device::*;
+pub use event::*;
+pub use function::*;
+pub use graph::*;
+pub use graph_launch::*;
+pub use graph_nodes::*;
+pub use launch::*;
+pub use library::*;
+pub use managed::*;
+pub use memory::*;
+pub use pool::*;
+pub use properties::*;
+pub use register::*;
+pub use status::*;
+pub use stream::*;
+pub use texture::*;
+pub use texture_reference::*;

@@ -1,0 +1,83 @@
+//! Questions to the dynamic loader.
+
+use std::ffi::{CStr, CString, OsStr};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use object::Endianness;
+use object::elf::{DT_NEEDED, FileHeader64};
+use object::read::elf::{Dyn, FileHeader, SectionTable};
+
+pub type Header = FileHeader64<Endianness>;
+pub const LITTLE: Endianness = Endianness::Little;
+
+/// The loader calls the program itself by an empty name.
+pub fn path_of(name: &CStr) -> PathBuf {
+    if name.is_empty() { "/proc/self/exe".into() } else { OsStr::from_bytes(name.to_bytes()).into() }
+}
+
+/// The file of the program or library that holds an address.
+pub fn file_at(address: usize) -> Option<PathBuf> {
+    /// The start of the loader's `struct link_map`.
+    #[repr(C)]
+    struct LinkMap(usize, *const libc::c_char);
+    const WANT_LINK_MAP: i32 = 2;
+
+    let (mut info, mut map) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut());
+    // SAFETY: both results have a place. On success `map` is a link map, whose name is a C string.
+    let name = unsafe {
+        (libc::dladdr1(address as _, info.as_mut_ptr(), &mut map, WANT_LINK_MAP) != 0).then_some(())?;
+        CStr::from_ptr((*map.cast::<LinkMap>()).1)
+    };
+    Some(path_of(name))
+}
+
+/// What to call the code at an address in a message.
+pub fn name_at(address: usize) -> String {
+    let path =
+        file_at(address).map(|path| std::fs::read_link(&path).ok().filter(|it| it.is_absolute()).unwrap_or(path));
+    path.map_or_else(|| "the program".into(), |path| path.display().to_string())
+}
+
+/// Reads the sections of an ELF file, touching only the pages that `read` needs.
+pub fn with_sections<T>(path: &Path, read: impl FnOnce(&[u8], SectionTable<Header>) -> Option<T>) -> Option<T> {
+    let file = File::open(path).ok()?;
+    let length = file.metadata().ok()?.len() as usize;
+    // SAFETY: a new private mapping of a file that the loader has mapped too, and so trusts to stay as it is.
+    let start =
+        unsafe { libc::mmap(std::ptr::null_mut(), length, libc::PROT_READ, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
+    // SAFETY: the mapping has this length, and the slice is gone before it is.
+    let bytes =
+        (start != libc::MAP_FAILED).then(|| unsafe { std::slice::from_raw_parts(start.cast::<u8>(), length) })?;
+    let found =
+        Header::parse(bytes).and_then(|header| header.sections(LITTLE, bytes)).ok().and_then(|all| read(bytes, all));
+    // SAFETY: the mapping is this function's own.
+    unsafe { libc::munmap(start, length) };
+    found
+}
+
+/// The version in the name of the runtime that the code at an address was linked against, such as `5.5`.
+pub fn needed_runtime(address: usize) -> Option<String> {
+    with_sections(&file_at(address)?, |bytes, sections| {
+        let (entries, strings) = sections.dynamic(LITTLE, bytes).ok()??;
+        let strings = sections.strings(LITTLE, bytes, strings).ok()?;
+        let needed = entries.iter().filter(|entry| entry.d_tag(LITTLE) == DT_NEEDED.into());
+        let version =
+            needed.filter_map(|entry| entry.string(LITTLE, strings).ok()?.strip_prefix(b"libcudart.so.")).next()?;
+        Some(String::from_utf8_lossy(version).into_owned())
+    })
+}
+
+/// The address of a function of the driver library that lies beside this one.
+pub fn driver_export(name: &str) -> Option<u64> {
+    let library = file_at(driver_export as *const () as usize)?.with_file_name("libcuda.so.1");
+    let (library, name) = (CString::new(library.as_os_str().as_bytes()).ok()?, CString::new(name).ok()?);
+    // SAFETY: both are C strings, and the library has no constructor.
+    let address = unsafe {
+        let library = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY);
+        (!library.is_null()).then(|| libc::dlsym(library, name.as_ptr()))?
+    };
+    (!address.is_null()).then_some(address as u64)
+}
