@@ -83,8 +83,9 @@ fn extent<A: Word>(cx: &Context, slot: Slot, lanes: LaneMask) -> Extent {
     let first = cx.window.lane::<A>(slot, lanes.first());
     let (mut low, mut high, mut differing) = (A::MAX, A::zeroed(), A::zeroed());
     let row = cx.window.row::<A>(slot);
-    for (lane, &address) in row.iter().enumerate() {
-        let difference = (address ^ first) & A::of_lane(lanes, lane);
+    let chosen = A::spread(lanes);
+    for lane in 0..WARP_SIZE {
+        let difference = (row[lane] ^ first) & chosen[lane];
         (low, high, differing) = (low.min(first ^ difference), high.max(first ^ difference), differing | difference);
     }
     Extent { low: low.into(), high: high.into(), differing: differing.into() }

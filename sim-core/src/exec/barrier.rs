@@ -45,6 +45,7 @@ pub(super) struct Arrival {
 
 impl Block {
     /// Counts a warp in. If it waits, its paths must be held at the barrier already.
+    #[inline]
     pub(super) fn arrive(&mut self, program: &Program, warp: usize, arrival: Arrival) -> Result<(), Trap> {
         let live = self.warps[warp].paths.live;
         let Arrival { barrier: id, threads, waits, ayes } = arrival;
@@ -57,7 +58,9 @@ impl Block {
         let barrier = &mut self.barriers.barriers[id as usize];
         barrier.arrived = barrier.arrived.saturating_add(1);
         barrier.expected = u8::try_from(threads / WARP_SIZE as u64).unwrap_or(u8::MAX);
-        barrier.ayes = barrier.ayes.wrapping_add(ayes.len() as u16);
+        if !ayes.is_empty() {
+            barrier.ayes = barrier.ayes.wrapping_add(ayes.len() as u16);
+        }
         barrier.any_no |= ayes != live;
         barrier.waiting |= u32::from(waits) << warp;
         self.release_if_full(program, id as usize);
@@ -71,13 +74,17 @@ impl Block {
         }
     }
 
+    #[inline]
     fn release_if_full(&mut self, program: &Program, id: usize) {
-        let barrier = self.barriers.barriers[id];
+        let barrier = &self.barriers.barriers[id];
         let expected = if barrier.expected == 0 { self.live.count_ones() } else { barrier.expected.into() };
-        if u32::from(barrier.arrived) < expected {
-            return;
+        if u32::from(barrier.arrived) >= expected {
+            self.release(program, id);
         }
-        self.barriers.barriers[id] = Barrier::default();
+    }
+
+    fn release(&mut self, program: &Program, id: usize) {
+        let barrier = std::mem::take(&mut self.barriers.barriers[id]);
         self.barriers.in_use &= !(1 << id);
         self.blocked &= !barrier.waiting;
         self.woken |= barrier.waiting;
@@ -94,8 +101,7 @@ impl Block {
                 let window = warp.registers.window(program, path.frame);
                 path.lanes.into_iter().for_each(|lane| window.set(operation.results[0], lane, result));
             }
-            warp.paths.change(warp.paths.live, State::Ready);
-            warp.paths.settle();
+            warp.paths.pass_barrier();
         }
     }
 }

@@ -15,6 +15,9 @@ use super::registers::Frame;
 use super::warp::Warp;
 use super::{Context, Fault, FaultKind, LaneMask, Launch, Port, Trap, WARP_SIZE, call, collective};
 
+/// Hardware gives out shared memory in units, and an access that stays within the last one does not fault.
+const SHARED_UNIT: u32 = 256;
+
 /// Instructions executed. A warp instruction counts even if its guard is false in every lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Counts {
@@ -72,7 +75,7 @@ impl Block {
         Block {
             place: Place::default(),
             warps: (0..launch.warps_per_block()).map(|index| Warp::new(&launch, index)).collect(),
-            shared: vec![0; (launch.shared_bytes() as usize).div_ceil(size_of::<u128>())],
+            shared: vec![0; launch.shared_bytes().next_multiple_of(SHARED_UNIT) as usize / size_of::<u128>()],
             barriers: Barriers::default(),
             live: 0,
             blocked: 0,

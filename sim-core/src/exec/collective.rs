@@ -45,7 +45,27 @@ impl Collective {
 }
 
 /// Brings some lanes of the current path to an operation.
+#[inline]
 pub(super) fn arrive(
+    block: &mut Block,
+    warp: usize,
+    program: &Program,
+    operation: &Collective,
+    lanes: LaneMask,
+    port: &mut Port,
+) -> Result<(), Trap> {
+    let paths = &mut block.warps[warp].paths;
+    if let (Kind::Barrier(BarrierMode::Sync), [Src::Immediate(barrier), Src::Immediate(threads), _]) =
+        (operation.kind, operation.inputs)
+        && lanes == paths.live
+    {
+        paths.park();
+        return block.arrive(program, warp, Arrival { barrier, threads, waits: true, ayes: LaneMask::NONE });
+    }
+    gather(block, warp, program, operation, lanes, port)
+}
+
+fn gather(
     block: &mut Block,
     warp: usize,
     program: &Program,

@@ -21,6 +21,7 @@ pub(super) enum Event {
 pub(super) fn run(cx: &mut Context, budget: u32) -> (Event, Counts) {
     let (ops, simd) = (&cx.program.ops[..], cx.launch.device.simd);
     let (active, stop) = (cx.paths.current.lanes, cx.paths.stop);
+    let width = active.len();
     let mut pc = cx.paths.current.pc;
     // Counts the lanes that guards switch off, since most operations have none.
     let (mut left, mut skipped) = (budget, 0);
@@ -30,7 +31,9 @@ pub(super) fn run(cx: &mut Context, budget: u32) -> (Event, Counts) {
         (left, pc, lanes) = (left - 1, pc + 1, active);
         if op.is_guarded() {
             lanes &= cx.window.predicate(op.guard);
-            skipped += u64::from((active - lanes).len());
+            if lanes != active {
+                skipped += u64::from(if lanes.is_empty() { width } else { (active - lanes).len() });
+            }
         }
         if lanes.is_empty() {
         } else if let Some(handler) = op.handler
@@ -50,7 +53,7 @@ pub(super) fn run(cx: &mut Context, budget: u32) -> (Event, Counts) {
     cx.paths.current.pc = pc;
     *cx.last_lanes = lanes;
     let warp_instructions = u64::from(budget - left);
-    (event, Counts { warp_instructions, thread_instructions: warp_instructions * u64::from(active.len()) - skipped })
+    (event, Counts { warp_instructions, thread_instructions: warp_instructions * u64::from(width) - skipped })
 }
 
 /// Runs an operation that has no fast path, or whose fast path has declined.

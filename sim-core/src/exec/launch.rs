@@ -69,5 +69,8 @@ pub(crate) fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
     if index < x {
         return [index as u32, 0, 0];
     }
+    if let (Ok(index), [x, y, _]) = (u32::try_from(index), size) {
+        return [index % x, index / x % y, index / x / y];
+    }
     [index % x, index / x % y, index / x / y].map(|n| n as u32)
 }

@@ -58,12 +58,14 @@ pub(super) struct Paths {
     others: Vec<Path>,
     joins: Vec<Join>,
     spins: u8,
+    /// Whether the current path had all live lanes, and has given them up to wait at a barrier.
+    parked: bool,
 }
 
 impl Paths {
     pub fn start(&mut self, lanes: LaneMask) {
         self.current = Path { lanes, join: NO_JOIN, ..Path::default() };
-        (self.stop, self.live, self.spins) = (NEVER, lanes, 0);
+        (self.stop, self.live, self.spins, self.parked) = (NEVER, lanes, 0, false);
         self.others.clear();
         self.joins.clear();
     }
@@ -71,7 +73,7 @@ impl Paths {
     /// Makes sure that the current path can run, if any can. It follows every other change.
     #[inline]
     pub fn settle(&mut self) -> bool {
-        (!self.current.lanes.is_empty() && self.current.pc != self.stop) || self.switch()
+        (!self.current.lanes.is_empty() && self.current.pc != self.stop) || (!self.parked && self.switch())
     }
 
     fn switch(&mut self) -> bool {
@@ -179,18 +181,28 @@ impl Paths {
         self.others.push(Path { lanes, state, ..self.current });
     }
 
+    /// A quicker way to hold a converged warp at a barrier that gives no result.
+    pub fn park(&mut self) {
+        (self.current.lanes, self.parked) = (LaneMask::NONE, true);
+    }
+
+    /// Lets the warp go on from a barrier.
+    #[inline]
+    pub fn pass_barrier(&mut self) {
+        if std::mem::take(&mut self.parked) {
+            self.current.lanes = self.live;
+        } else {
+            self.change(self.live, State::Ready);
+        }
+        self.settle();
+    }
+
     pub fn held(&self, state: State) -> impl Iterator<Item = &Path> {
         self.others.iter().filter(move |path| path.state == state)
     }
 
     /// Moves held lanes into another state, and merges the paths that then differ in nothing but their lanes.
     pub fn change(&mut self, lanes: LaneMask, state: State) {
-        if let [only] = &mut self.others[..]
-            && only.lanes == lanes
-        {
-            only.state = state;
-            return;
-        }
         for path in std::mem::take(&mut self.others) {
             for part in [Path { lanes: path.lanes - lanes, ..path }, Path { lanes: path.lanes & lanes, state, ..path }]
             {
@@ -207,7 +219,8 @@ impl Paths {
         let paths = self.others.iter().chain([&self.current]).map(|path| (path.pc, Some(path.state), path.lanes));
         let joined =
             self.joins.iter().filter(|join| join.holds_lanes()).map(|join| (join.next.pc, None, join.next.lanes));
-        paths.chain(joined).filter(|(.., lanes)| !lanes.is_empty())
+        let parked = self.parked.then_some((self.current.pc, Some(State::AtBarrier), self.live));
+        paths.chain(joined).chain(parked).filter(|(.., lanes)| !lanes.is_empty())
     }
 
     fn stop_of(&self, join: u32) -> u32 {

@@ -127,12 +127,8 @@ pub(super) trait Word: bytemuck::Pod + Ord + Into<u64> + WordOps {
 
     fn wrapping_add(self, other: Self) -> Self;
 
-    /// All ones if the lane is in the set, and otherwise zero.
-    #[inline(always)]
-    fn of_lane(lanes: LaneMask, lane: usize) -> Self {
-        let bit = Self::truncate(1 << lane);
-        if Self::truncate(lanes.0.into()) & bit == bit { Self::MAX } else { Self::zeroed() }
-    }
+    /// All ones in the lanes of the set, and zero in the others.
+    fn spread(lanes: LaneMask) -> Row<Self>;
 
     fn base(window: &Window, slot: Slot) -> *mut u8;
 }
@@ -161,6 +157,28 @@ macro_rules! word {
             #[inline(always)]
             fn wrapping_add(self, other: Self) -> Self {
                 <$ty>::wrapping_add(self, other)
+            }
+
+            /// Pieces come from a table, because the compiler makes a mess of testing bits.
+            #[inline(always)]
+            fn spread(lanes: LaneMask) -> Row<Self> {
+                const PIECE: usize = 32 / size_of::<$ty>();
+                #[repr(align(32))]
+                struct Table([[$ty; PIECE]; 1 << PIECE]);
+                static TABLE: Table = {
+                    let (mut table, mut index) = ([[0; PIECE]; 1 << PIECE], 0);
+                    while index < PIECE << PIECE {
+                        let (bits, lane) = (index / PIECE, index % PIECE);
+                        table[bits][lane] = ((bits >> lane & 1) as $ty).wrapping_neg();
+                        index += 1;
+                    }
+                    Table(table)
+                };
+                let mut pieces = [[0; PIECE]; WARP_SIZE / PIECE];
+                for (index, piece) in pieces.iter_mut().enumerate() {
+                    *piece = TABLE.0[(lanes.0 as usize >> (index * PIECE)) % (1 << PIECE)];
+                }
+                bytemuck::cast(pieces)
             }
 
             #[inline(always)]
@@ -194,9 +212,9 @@ impl Window<'_> {
         if lanes == LaneMask::ALL {
             *row = values;
         } else {
+            let chosen = W::spread(lanes);
             for lane in 0..WARP_SIZE {
-                let chosen = W::of_lane(lanes, lane);
-                row[lane] = values[lane] & chosen | row[lane] & !chosen;
+                row[lane] = values[lane] & chosen[lane] | row[lane] & !chosen[lane];
             }
         }
     }

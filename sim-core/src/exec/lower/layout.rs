@@ -2,7 +2,7 @@
 
 use ptx_frontend::Item;
 use ptx_frontend::ast::{Body, Function, Linkage, Operand, RegId, Space, Symbol, Type, Variable};
-use ptx_frontend::flow::{Allocation, Flow};
+use ptx_frontend::flow::{Allocation, Flow, accesses};
 use rustc_hash::FxHashMap;
 
 use super::control::may_poll;
@@ -38,6 +38,8 @@ pub(super) struct Reached<'a> {
     pub body: Body<'a>,
     pub flow: Flow,
     pub allocation: Allocation,
+    /// For each register, whether anything uses its value.
+    pub is_read: Vec<bool>,
     /// Whether direct calls lead here. What only a pointer may reach is refused when it runs, and not before.
     pub is_certain: bool,
     pub entry: u32,
@@ -117,6 +119,9 @@ impl<'a> Layout<'a> {
         let body = source.body(header).map_err(|error| error.to_string())?;
         let flow = Flow::new(&body);
         let allocation = Allocation::new(&body, &flow);
+        let mut is_read = vec![false; body.registers.len()];
+        let reads = body.instructions.iter().flat_map(|instruction| accesses(instruction).reads);
+        reads.chain(body.return_registers.iter().flatten().copied()).for_each(|reg| is_read[reg.0 as usize] = true);
         let entry = self.functions.last().map_or(0, |last| last.entry + last.body.instructions.len() as u32 + 1);
         let size = Frame {
             predicates: Slot::RESERVED + allocation.predicates,
@@ -133,6 +138,7 @@ impl<'a> Layout<'a> {
             body,
             flow,
             allocation,
+            is_read,
             is_certain,
             entry,
             size,

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use ptx_frontend::ast::{Instruction, Space, Type};
+use ptx_frontend::flow;
 use rustc_hash::FxHashMap;
 
 use super::{Operands, extension};
@@ -168,7 +169,11 @@ fn transfer(instruction: &Instruction, operands: &mut Operands) -> Result<Op, St
 
 /// Counters and histograms get a fast path.
 fn atomic(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String> {
-    let atom = Atom::decode(instruction, operands)?;
+    let mut atom = Atom::decode(instruction, operands)?;
+    // The timing model lets a warp go on past an atomic that has no result to wait for.
+    if flow::accesses(instruction).writes.iter().all(|&reg| !operands.function.is_read[reg.0 as usize]) {
+        atom.elements.iter_mut().for_each(|element| element.result = Dst::Sink);
+    }
     let (space, address, element) = (atom.space, atom.address, atom.elements[0]);
     let op = extension(operands, Box::new(atom));
     let d = if element.result == Dst::Sink {

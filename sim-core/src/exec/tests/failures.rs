@@ -28,7 +28,7 @@ fn a_bad_address_names_the_thread_the_instruction_and_the_address() {
 
 #[test]
 fn every_space_has_bounds_and_alignment() {
-    let past_shared = ".shared .u32 s[16]; shl.b32 %r1, %t, 2; ld.shared.u32 %r0, [%r1];";
+    let past_shared = ".shared .u32 s[16]; shl.b32 %r1, %t, 4; ld.shared.u32 %r0, [%r1];";
     assert_fails("", past_shared, FaultKind::IllegalAddress, &["thread (16,0,0)", "64 bytes of shared memory"]);
     assert_fails("", ".local .u32 l[4]; st.local.u32 [l+64], 1;", FaultKind::IllegalAddress, &["local address 0x40"]);
     assert_fails("", "ld.param.u64 %d1, [buffer+8];", FaultKind::IllegalAddress, &["8 bytes of parameters"]);

@@ -77,11 +77,11 @@ macro_rules! outputs {
             #[inline(always)]
             fn store(window: &Window, slot: Slot, lanes: LaneMask, value: impl Fn(usize) -> Self) -> bool {
                 let mut row: Row<$word> = [0; WARP_SIZE];
-                let mut delicate: $word = 0;
+                let (mut delicate, chosen) = (0, <$word>::spread(lanes));
                 for (lane, word) in row.iter_mut().enumerate() {
                     let $v = value(lane);
                     *word = $encode;
-                    delicate |= <$word>::of_lane(lanes, lane) & <$word>::from(false $(| $delicate)?);
+                    delicate |= chosen[lane] & <$word>::from(false $(| $delicate)?);
                 }
                 if delicate == 0 {
                     window.set_row(slot, lanes, row);
