@@ -29,7 +29,7 @@ enum Role {
 static LIBRARIES: &[Library] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
 
 /// What clients need to keep the PTX of their kernels, which they would otherwise compile to machine code alone.
-const CLIENT_SETTINGS: &[(&str, &str)] = &[("NVCC_APPEND_FLAGS", "-lineinfo"), ("NUMBA_CUDA_ENABLE_LINEINFO", "1")];
+const CLIENT_SETTINGS: &[(&str, &str)] = &[("NVCC_APPEND_FLAGS", "-lineinfo")];
 
 /// A folder that holds this build's libraries.
 pub struct Libraries(PathBuf);

@@ -7,6 +7,7 @@ mod api;
 mod dispatch;
 mod errors;
 mod ffi;
+mod image;
 mod loader;
 mod process;
 #[path = "../build/table.rs"]

@@ -19,7 +19,6 @@ pub(crate) use host::HostMemory;
 use mapping::Mapping;
 pub(crate) use space::{AddressSpace, Region};
 
-pub(crate) const MAX_DEVICES: usize = 32;
 const DEVICE_BASE: u64 = 0x2000_0000_0000;
 const SLICE_BYTES: u64 = 1 << 40;
 const WINDOW_BYTES: u64 = 1 << 32;

@@ -47,7 +47,6 @@ fn between(api: &Api, to: u64, to_device: i32, from: u64, from_device: i32, byte
     api.device(to_device).and(api.device(from_device)).map(|_| Copy::bytes(to, from, bytes, Direction::DeviceToDevice))
 }
 
-/// Hardware orders this against the work of both devices.
 pub extern "C" fn cudaMemcpyPeer(to: u64, to_device: i32, from: u64, from_device: i32, bytes: u64) -> Status {
     copy(None, |api| between(api, to, to_device, from, from_device, bytes))
 }

@@ -1,12 +1,11 @@
 //! Code that is loaded at run time: the libraries of both interfaces, and what the driver's modules share with them.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 
 use sim_core::runtime::cuda::Code;
 
 use crate::api::prelude::*;
+use crate::image;
 
 /// The options of the JIT compiler. Only those that return something matter here.
 #[derive(Clone, Copy)]
@@ -41,11 +40,11 @@ impl JitOptions {
 
 /// Copies the code that a pointer stands for, as the program may free it.
 pub fn code_at(pointer: Ptr<u8>) -> Result<Vec<Vec<u8>>> {
-    Ok(super::images(pointer)?.into_iter().map(<[u8]>::to_vec).collect())
+    Ok(image::at(pointer)?.into_iter().map(<[u8]>::to_vec).collect())
 }
 
 pub fn code_in(path: Ptr<u8>) -> Result<Vec<Vec<u8>>> {
-    Ok(vec![std::fs::read(OsStr::from_bytes(path.text()?.to_bytes())).map_err(|_| Error::FileNotFound)?])
+    Ok(image::split(&image::read(path)?))
 }
 
 /// Checks code as the JIT compiler would, and puts what is wrong in its log and on the terminal.
@@ -63,7 +62,7 @@ pub fn compile(api: &mut Api, images: Vec<Vec<u8>>, options: JitOptions) -> Resu
 }
 
 const CLIENT_ADVICE: &str = "  PyCUDA: set NVCC_APPEND_FLAGS=-lineinfo, and clear its cache of kernels
-  Numba: set NUMBA_ENABLE_CUDA_LINEINFO=1, or pass lineinfo=True to cuda.jit
+  Numba: pass lineinfo=True to cuda.jit
   Triton: unset TRITON_DISABLE_LINE_INFO
   NVRTC: load the result of nvrtcGetPTX, or compile with -lineinfo";
 

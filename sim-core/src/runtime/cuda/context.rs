@@ -55,6 +55,8 @@ pub(super) struct Context {
     /// The preferred cache split and shared-memory bank size. They are kept only to be read back.
     pub preferences: [u32; 2],
     flags: u32,
+    /// How often `cuCtxAttach` has been called and not yet undone.
+    attachments: u32,
     peers: FxHashSet<usize>,
     limits: Arc<[AtomicU64; 7]>,
 }
@@ -206,6 +208,20 @@ impl Api<'_> {
         Ok(())
     }
 
+    pub fn attach_context(&mut self) -> Result<Handle> {
+        self.context_mut()?.attachments += 1;
+        self.context()
+    }
+
+    /// Undoes an attachment, or else the making of the context.
+    pub fn detach_context(&mut self, handle: Handle) -> Result {
+        match self.state.contexts.get_mut(handle) {
+            Ok(Context { attachments: count @ 1.., .. }) => *count -= 1,
+            _ => self.destroy_context(handle)?,
+        }
+        Ok(())
+    }
+
     pub fn push_context(&mut self, context: Handle) -> Result {
         self.device_of(context).map(|_| self.thread.contexts.push(context))
     }
@@ -255,6 +271,7 @@ impl Api<'_> {
             bindings: FxHashMap::default(),
             preferences: [0, 1],
             flags,
+            attachments: 0,
             peers: FxHashSet::default(),
             limits,
         };

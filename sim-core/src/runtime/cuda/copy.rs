@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::queue::Work;
+use super::queue::{TaskId, Tasks, Work};
 use super::{Api, Error, Handle, Operation, Result};
 use crate::config::Config;
 use crate::memory::{Kind, Memory};
@@ -276,14 +276,38 @@ impl Api<'_> {
             let bytes = unsafe { std::slice::from_raw_parts(from.address as *const u8, span as usize) };
             (transfer.from, waits) = (Source::Saved(bytes.to_vec(), from.pitches), false);
         }
-        self.transfer(stream, transfer, waits)
+        let owners_work = self.work_of_other_owners(stream, &transfer, asynchronous)?;
+        self.transfer(
+            stream,
+            transfer,
+            waits || (!asynchronous && owners_work.is_some()),
+            &owners_work.unwrap_or_default(),
+        )
     }
 
-    fn transfer(&mut self, stream: Handle, transfer: Transfer, waits: bool) -> Result {
+    /// A copy outside a stream of its own is also ordered with the default stream of each other context whose device
+    /// memory it touches. Returns the work there, if there is such a context.
+    fn work_of_other_owners(&self, stream: Handle, transfer: &Transfer, asynchronous: bool) -> Result<Option<Tasks>> {
+        let (stream, state) = (self.state.streams.get(stream)?, &*self.state);
+        if state.contexts.0.len() == 1 || (asynchronous && !stream.is_legacy()) {
+            return Ok(None);
+        }
+        let allocations =
+            transfer.touched().filter_map(|range| self.runtime.memory.device_at(range.start)?.allocation(range.start));
+        let owners =
+            allocations.filter_map(|it| Some(state.owners.get(&it.start)?.context)).filter(|&it| it != stream.context);
+        let work = owners.map(|owner| {
+            let legacy = state.contexts.get(owner)?.legacy_stream;
+            Ok(state.queue.outstanding(legacy, state.streams.get(legacy)?))
+        });
+        Ok(work.collect::<Result<Vec<_>>>()?.into_iter().reduce(|all, more| all.into_iter().chain(more).collect()))
+    }
+
+    fn transfer(&mut self, stream: Handle, transfer: Transfer, waits: bool, after: &[TaskId]) -> Result {
         let context = self.state.streams.get(stream)?.context;
         // A transfer that the host cannot wait for must not be left behind with the host's pointers.
         Error::NotPermitted.unless(!waits || !self.inside_host_function())?;
-        let task = self.enqueue(stream, Work::Transfer(Box::new(transfer)), &[])?;
+        let task = self.enqueue(stream, Work::Transfer(Box::new(transfer)), after)?;
         if waits { self.wait(&[task]).and_then(|()| self.healthy(context)) } else { Ok(()) }
     }
 
@@ -309,6 +333,6 @@ impl Api<'_> {
             return Ok(());
         }
         let waits = !asynchronous && self.runtime.memory.device_at(fill.address).is_none();
-        self.transfer(stream, fill.into(), waits)
+        self.transfer(stream, fill.into(), waits, &[])
     }
 }

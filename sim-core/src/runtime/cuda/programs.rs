@@ -96,6 +96,9 @@ impl Code {
 }
 
 fn parse_unit(text: String) -> std::result::Result<ptx_frontend::Module, (Error, String)> {
+    if !text.contains(".version") {
+        return Err((Error::InvalidImage, "it is no fatbin, no cubin, and no PTX with a .version directive".into()));
+    }
     let unit = ptx_frontend::Module::parse(text).map_err(|why| (Error::InvalidPtx, why.to_string()))?;
     match unit.version {
         (..=NEWEST_PTX, _) => Ok(unit),
