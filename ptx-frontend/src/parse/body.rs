@@ -8,6 +8,9 @@ use super::{Parser, Result};
 use crate::ast::{Body, Function, Guard, Instruction, Location, Operand, RegId, Space, Variable};
 use crate::{Module, ParseError, limits};
 
+/// About what compilers write for one instruction.
+const STATEMENT_BYTES: usize = 32;
+
 pub(super) struct BodyParser<'a, 'f> {
     pub parser: Parser<'a>,
     pub module: &'a Module,
@@ -38,12 +41,13 @@ pub(crate) fn body<'a>(module: &'a Module, function: &Function) -> Result<Body<'
     let Some(range) = function.body.clone() else {
         return Err(ParseError::new(module.text(), 0, format!("`{}` is declared but not defined", function.name)));
     };
+    let statements = (range.len() / STATEMENT_BYTES).min(1 << 16);
     let mut reader = BodyParser {
         parser: Parser::new(module.text(), range),
         module,
         function,
-        scopes: Scopes::new(),
-        body: Body::default(),
+        scopes: Scopes::new(statements),
+        body: Body { instructions: Vec::with_capacity(statements), ..Body::default() },
         labels: FxHashMap::default(),
         branches: Vec::new(),
         positions: FxHashMap::default(),

@@ -25,19 +25,16 @@ pub(super) struct Token {
 const SPACE: u8 = 1;
 const NAME: u8 = 2;
 const DOT: u8 = 4;
-/// What [`block_end`] need not look at.
-const INERT: u8 = 8;
 
 const CLASSES: [u8; 256] = {
     let mut classes = [0; 256];
     let mut byte = 0;
     while byte < 256 {
         classes[byte] = match byte as u8 {
-            0 | b'\t'..=b'\r' | 0x1a | b' ' => SPACE | INERT,
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' => NAME | INERT,
-            b'.' => DOT | INERT,
-            b'{' | b'}' | b'/' | b'"' | b'#' => 0,
-            _ => INERT,
+            0 | b'\t'..=b'\r' | 0x1a | b' ' => SPACE,
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' => NAME,
+            b'.' => DOT,
+            _ => 0,
         };
         byte += 1;
     }
@@ -45,11 +42,8 @@ const CLASSES: [u8; 256] = {
 };
 
 #[inline]
-fn skip_while(text: &[u8], mut at: usize, wanted: impl Fn(u8) -> bool) -> usize {
-    while text.get(at).is_some_and(|&byte| wanted(byte)) {
-        at += 1;
-    }
-    at
+fn skip_while(text: &[u8], at: usize, wanted: impl Fn(u8) -> bool) -> usize {
+    text[at..].iter().position(|&byte| !wanted(byte)).map_or(text.len(), |length| at + length)
 }
 
 #[inline]
@@ -58,12 +52,21 @@ fn skip_class(text: &[u8], at: usize, class: u8) -> usize {
 }
 
 /// The first token at or after an offset. Comments, line markers and old `@@DWARF` lines count as space.
-pub(super) fn token(text: &[u8], mut start: usize) -> Token {
+#[inline]
+pub(super) fn token(text: &[u8], start: usize) -> Token {
+    match text.get(start) {
+        // These end most operands.
+        Some(&mark @ (b',' | b';' | b']')) => Token { kind: Kind::Mark(mark), start, end: start + 1 },
+        _ => any_token(text, start),
+    }
+}
+
+fn any_token(text: &[u8], mut start: usize) -> Token {
     loop {
         start = skip_class(text, start, SPACE);
         let (kind, end) = match text[start..] {
             [] => (Kind::End, start),
-            [b'%', next, ..] if CLASSES[next as usize] == NAME | INERT && !next.is_ascii_digit() => {
+            [b'%', next, ..] if CLASSES[next as usize] == NAME && !next.is_ascii_digit() => {
                 (Kind::Word, word_end(text, start + 1, NAME | DOT))
             }
             [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$', ..] => (Kind::Word, word_end(text, start, NAME | DOT)),
@@ -130,8 +133,13 @@ fn string_end(text: &[u8], start: usize) -> Option<usize> {
 /// The offset after the `}` that closes the `{` at `at`.
 pub(super) fn block_end(text: &[u8], mut at: usize) -> Option<usize> {
     let mut depth = 0usize;
+    // The next brace or slash. It is kept, so that many strings before it do not each search for it.
+    let mut next = at;
     loop {
-        let found = token(text, skip_class(text, at, INERT));
+        if next < at {
+            next = at + memchr::memchr3(b'{', b'}', b'/', &text[at..])?;
+        }
+        let found = token(text, memchr::memchr(b'"', &text[at..next]).map_or(next, |quote| at + quote));
         at = found.end;
         match found.kind {
             Kind::Mark(b'{') => depth += 1,

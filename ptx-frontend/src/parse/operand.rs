@@ -11,7 +11,7 @@ use crate::module::Declared;
 
 impl<'a> BodyParser<'a, '_> {
     pub(super) fn operands(&mut self, opcode: &str) -> Result<Vec<Operand<'a>>> {
-        let mut operands = Vec::new();
+        let mut operands = Vec::with_capacity(4);
         while !self.parser.at(b';') && (operands.is_empty() || self.parser.eat(b',')) {
             let mut operand = self.operand()?;
             if self.parser.eat(b'|') {
@@ -52,10 +52,12 @@ impl<'a> BodyParser<'a, '_> {
         }
     }
 
+    #[inline]
     pub(super) fn operand(&mut self) -> Result<Operand<'a>> {
         if self.parser.eat(b'[') { self.address() } else { self.value() }
     }
 
+    #[inline]
     fn value(&mut self) -> Result<Operand<'a>> {
         if self.parser.eat(b'{') { self.scalars(b'}').map(Operand::Vector) } else { self.scalar() }
     }
@@ -121,6 +123,7 @@ impl<'a> BodyParser<'a, '_> {
         })
     }
 
+    #[inline]
     fn scalar(&mut self) -> Result<Operand<'a>> {
         let start = self.parser.token.start;
         match self.parser.token.kind {
@@ -175,6 +178,7 @@ impl<'a> BodyParser<'a, '_> {
 }
 
 /// A whole register, an element of a vector, or the bytes or halves that a video instruction picks.
+#[inline]
 fn select(first: RegId, width: u32, suffix: &str) -> Option<Operand<'_>> {
     let element = |index: u32| Operand::Reg(RegId(first.0 + index));
     match (width, suffix.as_bytes()) {

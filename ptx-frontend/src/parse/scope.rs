@@ -49,7 +49,9 @@ struct Binding<'a> {
 pub(super) struct Scopes<'a> {
     bindings: Vec<Binding<'a>>,
     /// The innermost binding of each plain name, then of each stem of numbered names.
-    visible: [FxHashMap<&'a str, usize>; 2],
+    visible: [FxHashMap<&'a [u8], usize>; 2],
+    /// Whether a stem ends in a digit, as in `x2<4>`, so that a name's digits can be split in several ways.
+    has_digit_stems: bool,
     /// The bindings of the open blocks, innermost last.
     open: Vec<usize>,
     parents: Vec<Option<ScopeId>>,
@@ -61,15 +63,17 @@ pub(super) struct Scopes<'a> {
 }
 
 impl<'a> Scopes<'a> {
-    pub fn new() -> Self {
+    /// Makes room for about this many registers.
+    pub fn new(registers: usize) -> Self {
         Scopes {
             bindings: Vec::new(),
             visible: Default::default(),
+            has_digit_stems: false,
             open: Vec::new(),
             parents: vec![None],
             current: ScopeId(0),
             depth: 0,
-            numbered: FxHashMap::default(),
+            numbered: FxHashMap::with_capacity_and_hasher(registers, Default::default()),
             registers: Vec::new(),
         }
     }
@@ -98,8 +102,8 @@ impl<'a> Scopes<'a> {
             let binding = &self.bindings[index];
             let visible = &mut self.visible[usize::from(binding.repetition.is_some())];
             match binding.shadows {
-                Some(outer) => visible.insert(binding.name, outer),
-                None => visible.remove(binding.name),
+                Some(outer) => visible.insert(binding.name.as_bytes(), outer),
+                None => visible.remove(binding.name.as_bytes()),
             };
         }
         self.current = self.parents[self.current.0].unwrap_or(self.current);
@@ -108,14 +112,15 @@ impl<'a> Scopes<'a> {
 
     /// Returns false if the current block already has the name.
     pub fn declare(&mut self, name: &'a str, repetition: Option<u32>, meaning: Meaning) -> bool {
-        let shadows = self.visible[usize::from(repetition.is_some())].insert(name, self.bindings.len());
+        let shadows = self.visible[usize::from(repetition.is_some())].insert(name.as_bytes(), self.bindings.len());
+        self.has_digit_stems |= repetition.is_some() && name.ends_with(|last: char| last.is_ascii_digit());
         self.open.push(self.bindings.len());
         self.bindings.push(Binding { name, repetition, meaning, scope: self.current, shadows });
         shadows.is_none_or(|outer| self.bindings[outer].scope != self.current)
     }
 
     pub fn find(&mut self, name: &str) -> Option<Found> {
-        let (index, number) = self.binding(name)?;
+        let (index, number) = self.binding(name.as_bytes())?;
         Some(match self.bindings[index].meaning {
             Meaning::Register { ty, width } => {
                 let first = *self.numbered.entry((index as u32, number)).or_insert_with(|| {
@@ -132,13 +137,11 @@ impl<'a> Scopes<'a> {
     }
 
     /// The innermost binding that covers a name, and the name's number within it.
-    fn binding(&self, name: &str) -> Option<(usize, u32)> {
+    fn binding(&self, name: &[u8]) -> Option<(usize, u32)> {
         let mut best = self.visible[0].get(name).map(|&index| (index, 0));
-        let (mut number, mut weight) = (0u64, 1);
-        // A stem may itself end in digits, so every split is tried.
-        for (at, digit) in name.bytes().enumerate().rev().take(DIGITS).take_while(|(_, byte)| byte.is_ascii_digit()) {
-            number += weight * u64::from(digit - b'0');
-            weight *= 10;
+        let stem = name.len() - name.iter().rev().take(DIGITS).take_while(|byte| byte.is_ascii_digit()).count();
+        for at in (stem..name.len()).take(if self.has_digit_stems { DIGITS } else { 1 }) {
+            let number = name[at..].iter().fold(0, |number, digit| 10 * number + u64::from(digit - b'0'));
             let innermost = self.visible[1].get(&name[..at]).copied();
             let covering = std::iter::successors(innermost, |&index| self.bindings[index].shadows)
                 .find(|&index| self.bindings[index].repetition.is_some_and(|count| number < count.into()));
