@@ -34,6 +34,11 @@ const CLIENT_SETTINGS: &[(&str, &str)] = &[("NVCC_APPEND_FLAGS", "-lineinfo")];
 /// A folder that holds this build's libraries.
 pub struct Libraries(PathBuf);
 
+/// Whether a library with this soname is one that warpsim brings.
+pub fn supplies(soname: &str) -> bool {
+    LIBRARIES.iter().any(|library| library.name == soname)
+}
+
 /// Unpacks the libraries into the user's cache, or failing that a private temporary folder, unless they are there.
 pub fn unpack() -> anyhow::Result<Libraries> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());

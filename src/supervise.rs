@@ -3,7 +3,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Child, Command, ExitCode, ExitStatus};
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, sigset_t};
 
@@ -75,6 +75,12 @@ pub fn tie(command: &mut Command, signal: c_int) -> &mut Command {
     };
     // SAFETY: the closure neither allocates nor locks.
     unsafe { command.pre_exec(ask) }
+}
+
+/// Kills the process group that a child leads. The child must not have been waited for.
+pub fn kill_group(child: &Child) {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
 }
 
 /// Ends this process by the signal that ended the program. If that fails, returns the status that a shell would give.

@@ -4,6 +4,7 @@ pub mod config;
 mod engine;
 mod exec;
 mod functional;
+pub mod inspect;
 mod memory;
 mod policy;
 pub mod runtime;

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 use sim_core::config::Config;
+use sim_core::runtime::cuda::device_uuid;
 use sim_core::session::{Holder, Run};
 
 use crate::print;
@@ -50,8 +51,7 @@ struct Device<'a> {
 
 impl Device<'_> {
     fn uuid(&self) -> String {
-        let bytes = sim_core::runtime::cuda::device_uuid(self.index);
-        let digits = format!("{:032x}", u128::from_be_bytes(bytes));
+        let digits = format!("{:032x}", u128::from_be_bytes(device_uuid(self.index)));
         format!("GPU-{}", [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-"))
     }
 

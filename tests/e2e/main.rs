@@ -9,3 +9,4 @@ mod isa;
 mod libs;
 mod timing;
 mod tools;
+mod workloads;

@@ -42,7 +42,7 @@ pub(crate) use block::{Block, Counts, Peek, Stop};
 pub(crate) use context::Context;
 pub(crate) use extension::{Decoded, External, WarpOp};
 pub(crate) use fault::{Fault, FaultKind, Trap};
-pub(crate) use kernel::{Kernel, OpInfo, Param, Source};
+pub(crate) use kernel::{Kernel, OpInfo, Param, Source, demangle};
 pub(crate) use lanes::{LaneMask, WARP_SIZE};
 pub(crate) use launch::{DeviceEnv, Launch};
 pub(crate) use lower::Operands;
