@@ -13,7 +13,9 @@ pub fn kernels(linked: Linked) -> Result<Vec<(String, Option<String>)>, String> 
     let (space, linked) = (AddressSpace::new(&memory, 0), Arc::new(linked));
     // Nothing runs, so all variables can share one address and go without their values.
     let nowhere = space.constant_window().start;
-    let module = Module::load(linked.clone(), &space, &mut |_| Ok((nowhere, false)))?;
+    let module = Module::load(linked.clone(), &space, &Default::default(), &mut |_| Ok((nowhere, false)))?;
     let functions = linked.units().iter().flat_map(|unit| &unit.functions);
-    Ok(functions.filter_map(|function| Some((demangle(&function.name), module.kernel(&function.name)?.err()))).collect())
+    Ok(functions
+        .filter_map(|function| Some((demangle(&function.name), module.kernel(&function.name)?.err())))
+        .collect())
 }

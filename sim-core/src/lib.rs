@@ -11,3 +11,4 @@ pub mod runtime;
 pub mod session;
 pub mod stats;
 mod timing;
+mod tools;

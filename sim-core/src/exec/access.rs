@@ -76,6 +76,8 @@ struct Extent {
     high: u64,
     /// Has a bit set wherever two addresses differ, at least below the element's size.
     differing: u64,
+    /// Whether each half of the warp is known to have one address.
+    uniform: bool,
 }
 
 #[inline(always)]
@@ -88,7 +90,7 @@ fn extent<A: Word>(cx: &Context, slot: Slot, lanes: LaneMask) -> Extent {
         let difference = (row[lane] ^ first) & chosen[lane];
         (low, high, differing) = (low.min(first ^ difference), high.max(first ^ difference), differing | difference);
     }
-    Extent { low: low.into(), high: high.into(), differing: differing.into() }
+    Extent { low: low.into(), high: high.into(), differing: differing.into(), uniform: false }
 }
 
 /// Addresses that start at a base in each half of the warp, and either stay there or go up by one element a lane.
@@ -137,7 +139,7 @@ impl Regular {
     #[inline(always)]
     fn extent(&self, bytes: u64) -> Extent {
         let ([a, b], rise) = (self.bases, if self.rising { (HALF as u64 - 1) * bytes } else { 0 });
-        Extent { low: a.min(b), high: a.max(b).saturating_add(rise), differing: a ^ b }
+        Extent { low: a.min(b), high: a.max(b).saturating_add(rise), differing: a ^ b, uniform: !self.rising }
     }
 }
 
@@ -164,31 +166,34 @@ fn admit<A: Word>(
 ) -> Option<Checked> {
     let mut checked =
         Checked { bias: at.host.wrapping_sub(extent.low as usize), lane_stride: at.lane_stride, logged: None };
-    if cx.port.traces {
+    if cx.port.traces | cx.probes.watch.is_some() {
         let shift = at.address.wrapping_sub(extent.low);
         let (row, mut addresses) = (cx.window.row::<A>(Slot(op.a)), [0; WARP_SIZE]);
         for lane in 0..WARP_SIZE {
             addresses[lane] = row[lane].into().wrapping_add(shift);
         }
-        cx.port.accesses.push(Access { space: at.space, kind, bytes: bytes as u32, lanes, addresses });
+        let access = Access { space: at.space, kind, bytes: bytes as u32, lanes, addresses };
+        let range = at.address..extent.high.wrapping_add(shift) + bytes;
         if at.space == Space::Global && cx.port.mode != Mode::Direct {
-            let suspect =
-                kind == AccessKind::Read && cx.port.may_be_dirty(at.address, extent.high.wrapping_add(shift) + bytes);
-            if cx.port.mode == Mode::Probing || kind == AccessKind::Atomic || (suspect && meets_log(cx)) {
-                cx.port.accesses.pop();
+            let suspect = kind == AccessKind::Read && cx.port.may_be_dirty(range.start, range.end);
+            if cx.port.mode == Mode::Probing || kind == AccessKind::Atomic || (suspect && meets_log(cx, &access)) {
                 return None;
             }
             checked.logged = (kind == AccessKind::Write).then_some(shift);
+        }
+        if cx.probes.watch.is_some() && !cx.watch_warp(op, &access, range, extent.uniform) {
+            return None;
+        }
+        if cx.port.traces {
+            cx.port.accesses.push(access);
         }
     }
     Some(checked)
 }
 
-/// Whether the access that was traced last overlaps the log.
 #[inline(never)]
-fn meets_log(cx: &mut Context) -> bool {
-    let Some(Access { lanes, bytes, addresses, .. }) = cx.port.accesses.last().cloned() else { return false };
-    lanes.into_iter().any(|lane| cx.port.is_dirty(addresses[lane], bytes as usize))
+fn meets_log(cx: &mut Context, access: &Access) -> bool {
+    access.lanes.into_iter().any(|lane| cx.port.is_dirty(access.addresses[lane], access.bytes as usize))
 }
 
 #[inline(always)]

@@ -54,6 +54,9 @@ impl Block {
             let detail = format!("barrier {id} is asked to wait for {threads} threads: {rule}");
             return Err(Trap::new(FaultKind::IllegalInstruction, live.first(), detail));
         }
+        if let Some(watch) = self.probes.watch.as_mut().filter(|_| threads != 0) {
+            watch.arrived(warp, id as usize);
+        }
         self.barriers.in_use |= 1 << id;
         let barrier = &mut self.barriers.barriers[id as usize];
         barrier.arrived = barrier.arrived.saturating_add(1);
@@ -86,6 +89,12 @@ impl Block {
     fn release(&mut self, program: &Program, id: usize) {
         let barrier = std::mem::take(&mut self.barriers.barriers[id]);
         self.barriers.in_use &= !(1 << id);
+        if let Some(watch) = &mut self.probes.watch {
+            if barrier.expected == 0 {
+                watch.check_attendance(&self.warps);
+            }
+            watch.passed(id, barrier.waiting, barrier.waiting == self.live);
+        }
         self.blocked &= !barrier.waiting;
         self.woken |= barrier.waiting;
         for index in LaneMask(barrier.waiting) {

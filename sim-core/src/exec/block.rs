@@ -11,12 +11,10 @@ use super::launch::coordinates;
 use super::op::{Control, Op};
 use super::paths::State;
 use super::port::{Effect, Pending};
+use super::probes::Probes;
 use super::registers::Frame;
 use super::warp::Warp;
 use super::{Context, Fault, FaultKind, LaneMask, Launch, Port, Trap, WARP_SIZE, call, collective};
-
-/// Hardware gives out shared memory in units, and an access that stays within the last one does not fault.
-const SHARED_UNIT: u32 = 256;
 
 /// Instructions executed. A warp instruction counts even if its guard is false in every lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,6 +64,7 @@ pub(crate) struct Block {
     /// The same for those that have no path to run.
     pub(super) blocked: u32,
     pub(super) woken: u32,
+    pub(super) probes: Probes,
     counts: Counts,
 }
 
@@ -75,11 +74,12 @@ impl Block {
         Block {
             place: Place::default(),
             warps: (0..launch.warps_per_block()).map(|index| Warp::new(&launch, index)).collect(),
-            shared: vec![0; launch.shared_bytes().next_multiple_of(SHARED_UNIT) as usize / size_of::<u128>()],
+            shared: vec![0; launch.shared_storage() as usize / size_of::<u128>()],
             barriers: Barriers::default(),
             live: 0,
             blocked: 0,
             woken: 0,
+            probes: Probes::new(&launch),
             counts: Counts::default(),
             launch,
         }
@@ -97,6 +97,7 @@ impl Block {
         self.live = LaneMask::below(self.warps.len()).0;
         (self.blocked, self.woken) = (0, 0);
         self.counts = Counts::default();
+        self.probes.start(index, threads as u32);
     }
 
     pub fn launch(&self) -> &Arc<Launch> {
@@ -107,9 +108,9 @@ impl Block {
         self.warps.len()
     }
 
-    /// The warps that have not exited and do not wait at a barrier.
-    pub fn runnable(&self) -> impl Iterator<Item = usize> + use<> {
-        LaneMask(self.live & !self.blocked).into_iter()
+    /// One bit for each warp that has not exited and does not wait at a barrier.
+    pub fn runnable(&self) -> LaneMask {
+        LaneMask(self.live & !self.blocked)
     }
 
     pub fn is_done(&self) -> bool {
@@ -157,7 +158,8 @@ impl Block {
             if *budget == 0 {
                 return Ok(Stop::Budget);
             }
-            let (event, counts) = interpret::run(&mut self.context(warp, port), *budget);
+            let cx = &mut self.context(warp, port);
+            let (event, counts) = if cx.probes.any() { cx.run_probed(*budget) } else { interpret::run(cx, *budget) };
             *budget -= counts.warp_instructions as u32;
             self.counts += counts;
             let pc = self.warps[warp].paths.current.pc.wrapping_sub(1);
@@ -239,7 +241,7 @@ impl Block {
         port: &'a mut Port,
     ) -> Context<'a> {
         let shared = bytemuck::cast_slice_mut(&mut self.shared);
-        Context::new(&self.launch, &self.place, &mut self.warps[warp], shared, frame, lanes, port)
+        Context::new(&self.launch, &self.place, &mut self.warps[warp], (shared, &mut self.probes), frame, lanes, port)
     }
 
     /// Holds a warp until the log reaches an operation that it has just passed over.
@@ -267,6 +269,9 @@ impl Block {
 
     fn fault(&self, warp: usize, pc: u32, Trap(cause): Trap) -> Fault {
         let [x, y, z] = coordinates((warp * WARP_SIZE + cause.lane) as u64, self.launch.block);
+        if let Some(watch) = self.probes.watch.as_ref().filter(|_| cause.kind == FaultKind::Misaligned) {
+            watch.report_misaligned(pc, warp * WARP_SIZE + cause.lane, &cause.detail);
+        }
         let kernel = &self.launch.kernel;
         let message = format!(
             "{}\n  in kernel {}\n  in block {}, thread ({x},{y},{z})\n  in {}",
@@ -281,6 +286,7 @@ impl Block {
     /// Only the block's own threads can release its barriers, so it is lost if all of them wait.
     fn check_for_deadlock(&self) -> Result<(), Fault> {
         if self.live != 0 && self.live & !self.blocked == 0 {
+            self.probes.watch.iter().for_each(|watch| watch.deadlocked(&self.warps));
             return Err(Block::report(FaultKind::Deadlock, "deadlock: no thread of a block can go on", [self]));
         }
         Ok(())

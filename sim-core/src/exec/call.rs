@@ -78,6 +78,7 @@ pub(super) fn enter(
                 format!("stack overflow: a thread has {limits}"),
             ));
         }
+        block.probes.tally.iter_mut().for_each(|tally| tally.entered(callee.entry, lanes.len()));
         block.warps[warp].open(frame, callee.size, lanes);
         for (&from, &to) in site.arguments.iter().zip(&callee.params) {
             copy(block, warp, lanes, (caller, from), (frame, to), port);

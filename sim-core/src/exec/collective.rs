@@ -142,10 +142,20 @@ fn execute(
 ) -> Result<(), Trap> {
     let lanes = parties.iter().fold(LaneMask::NONE, |lanes, party| lanes | party.lanes);
     let Path { pc, frame, .. } = parties[0];
+    if block.probes.watch.is_some() && matches!(first.kind, Kind::SyncWarp | Kind::Exchange(_)) {
+        for party in parties {
+            let operation = Collective::before(program, party.pc);
+            block
+                .context_in(warp, party.frame, party.lanes, port)
+                .watched(|watch, cx| watch.met(cx, operation, party.pc - 1, lanes));
+        }
+    }
     match first.kind {
         Kind::SyncWarp => {}
         Kind::Aligned(index) => {
-            if interpret::extension(&mut block.context_in(warp, frame, lanes, port), index)? {
+            let cx = &mut block.context_in(warp, frame, lanes, port);
+            cx.pc = pc - 1;
+            if interpret::extension(cx, index)? {
                 block.defer(warp, pc - 1, lanes, frame, port);
             }
         }
@@ -176,8 +186,13 @@ fn execute(
             }
             let (values, flags) = exchange.apply(&inputs);
             for party in parties {
-                let [value, flag] = Collective::before(program, party.pc).results;
+                let Collective { inputs: [from, ..], results: [value, flag], .. } =
+                    *Collective::before(program, party.pc);
                 let mut cx = block.context_in(warp, party.frame, party.lanes, port);
+                if exchange.is_shuffle() {
+                    let source = |lane| exchange.source_lane(&inputs, lane).unwrap_or(lane);
+                    cx.watched(|watch, cx| watch.shuffled(cx, party.pc - 1, (from, value), lanes, source));
+                }
                 cx.set_all(value, |lane| values[lane].into());
                 cx.set_all(flag, |lane| flags.has(lane).into());
             }

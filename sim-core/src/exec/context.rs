@@ -8,6 +8,7 @@ use super::lanes::Row;
 use super::op::Program;
 use super::paths::Paths;
 use super::port::Mode;
+use super::probes::Probes;
 use super::registers::{Frame, Window};
 use super::warp::{Stacks, Warp};
 use super::{AccessKind, Address, DeviceEnv, Dst, FaultKind, LaneMask, Launch, Port, Src, Trap, WARP_SIZE};
@@ -43,6 +44,9 @@ pub(crate) struct Context<'a> {
     pub(super) thread_ids: &'a [Row<u16>; 3],
     pub(super) warp: usize,
     pub(super) frame: Frame,
+    /// The operation that goes lane by lane, for the tools.
+    pub(super) pc: u32,
+    pub(super) probes: &'a mut Probes,
     stacks: &'a mut Stacks,
     shared: &'a mut [u8],
 }
@@ -64,7 +68,7 @@ impl<'a> Context<'a> {
         launch: &'a Launch,
         place: &'a Place,
         warp: &'a mut Warp,
-        shared: &'a mut [u8],
+        (shared, probes): (&'a mut [u8], &'a mut Probes),
         frame: Frame,
         lanes: LaneMask,
         port: &'a mut Port,
@@ -84,6 +88,8 @@ impl<'a> Context<'a> {
             thread_ids,
             warp: *index,
             frame,
+            pc: 0,
+            probes,
             stacks,
             shared,
         }
@@ -170,7 +176,7 @@ impl<'a> Context<'a> {
 
     /// Reads bytes of any alignment in a space, or at a generic address.
     pub fn read(&mut self, space: Option<Space>, lane: usize, address: u64, bytes: &mut [u8]) -> Result<(), Trap> {
-        let at = self.locate(space, AccessKind::Read, lane, address, bytes.len())?;
+        let at = self.locate(space, AccessKind::Read, lane, address, bytes.len(), &[])?;
         self.port.stale |= at.space == Space::Global && self.port.is_dirty(address, bytes.len());
         // SAFETY: `locate` has checked the range, and `bytes` is not simulated memory.
         unsafe { at.host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
@@ -178,7 +184,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn write(&mut self, space: Option<Space>, lane: usize, address: u64, bytes: &[u8]) -> Result<(), Trap> {
-        let at = self.locate(space, AccessKind::Write, lane, address, bytes.len())?;
+        let at = self.locate(space, AccessKind::Write, lane, address, bytes.len(), bytes)?;
         match (at.space, self.port.mode) {
             _ if self.port.stale => {}
             (Space::Global, Mode::Deferring) => self.port.log_write(address, at.host, bytes),
@@ -192,7 +198,7 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// Checks and traces one lane's access. The result points at that lane's bytes.
+    /// Checks and traces one lane's access, which writes `data` if it is a store. The result points at that lane's bytes.
     #[inline(always)]
     pub(super) fn locate(
         &mut self,
@@ -201,7 +207,11 @@ impl<'a> Context<'a> {
         lane: usize,
         address: u64,
         bytes: usize,
+        data: &[u8],
     ) -> Result<Resolved, Trap> {
+        if self.probes.watch.is_some() {
+            self.watch_lane(space, kind, lane, address..address.wrapping_add(bytes as u64), data);
+        }
         let Some(at) = self.resolve(space, kind, address, bytes as u64) else {
             return Err(self.illegal(space, kind, lane, address, bytes));
         };
@@ -267,12 +277,7 @@ impl<'a> Context<'a> {
             Space::Param => ("parameter", format!("the kernel has {} bytes of parameters", self.launch.params.len())),
             Space::Global | Space::Reg => ("global", format!("it is {}", memory.explain(address))),
         };
-        let verb = match kind {
-            AccessKind::Read => "read",
-            AccessKind::Write => "write",
-            AccessKind::Atomic => "atomic update",
-        };
-        let detail = format!("illegal {verb} of {bytes} bytes at {name} address {address:#x}: {why}");
+        let detail = format!("illegal {kind} of {bytes} bytes at {name} address {address:#x}: {why}");
         Trap::new(FaultKind::IllegalAddress, lane, detail)
     }
 }

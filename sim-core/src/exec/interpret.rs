@@ -8,7 +8,7 @@ use super::{Context, Counts, LaneMask, Trap};
 
 /// Why the loop ended. Unless it paused, the path's `pc` is just past the operation concerned.
 pub(super) enum Event {
-    /// The budget is spent, or the path has reached its join.
+    /// The budget is spent, the path has reached its join, or a tool wants to look.
     Paused,
     Control,
     /// The operation must run again at the epoch's end.
@@ -59,16 +59,23 @@ pub(super) fn run(cx: &mut Context, budget: u32) -> (Event, Counts) {
 /// Runs an operation that has no fast path, or whose fast path has declined.
 #[inline(never)]
 fn by_lane(cx: &mut Context, op: &Op, lanes: LaneMask) -> Option<Event> {
-    cx.lanes = lanes;
+    (cx.lanes, cx.pc) = (lanes, cx.pc_of(op));
     let deferred = match op.code {
         Code::Transfer => cx.program.transfers[op.index as usize].execute(cx).map(|()| cx.port.stale),
         Code::Fence => {
-            atomic::fence(Ordering::SeqCst);
-            Ok(cx.port.mode == Mode::Deferring)
+            cx.watched(|watch, cx| watch.fence(cx));
+            if op.a != 0 {
+                atomic::fence(Ordering::SeqCst);
+            }
+            Ok(op.a != 0 && cx.port.mode == Mode::Deferring)
         }
         Code::Extension | Code::Control | Code::Branch => extension(cx, op.index),
     };
-    deferred.map_or_else(|trap| Some(Event::Trapped(trap)), |deferred| deferred.then_some(Event::Deferred))
+    match deferred {
+        Err(trap) => Some(Event::Trapped(trap)),
+        Ok(true) => Some(Event::Deferred),
+        Ok(false) => cx.probes.watch.as_ref().filter(|watch| watch.is_tainted(cx.warp)).map(|_| Event::Paused),
+    }
 }
 
 /// Runs an extension, and gives whether it must run again at the epoch's end.

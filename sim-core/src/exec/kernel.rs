@@ -7,7 +7,9 @@ use ptx_frontend::Linked;
 use ptx_frontend::ast::{RegId, Tuning};
 use smallvec::SmallVec;
 
-use super::op::Program;
+use super::op::{Code, Control, Program};
+use super::watch::Notes;
+use crate::tools::coverage::Counters;
 
 pub(crate) struct Kernel {
     /// The name in the PTX.
@@ -31,6 +33,11 @@ pub(crate) struct Kernel {
     pub functions: Vec<Range<u32>>,
     /// A bound on the numbers in [`OpInfo::reads`] and [`OpInfo::writes`].
     pub slots: u32,
+    /// The red zones in shared memory, which no figure above includes.
+    pub(super) shared_padding: u32,
+    pub(super) notes: Notes,
+    /// One for each function, if coverage is measured.
+    pub(super) counters: Vec<Counters>,
     pub(super) program: Program,
     pub(super) linked: Arc<Linked>,
 }
@@ -61,6 +68,7 @@ pub(crate) struct OpInfo {
     pub in_loop: bool,
     /// The number of the source file and the line in it, if the PTX has line records.
     pub line: Option<(u32, u32)>,
+    pub(super) in_toolkit: bool,
     pub(super) unit: u32,
     pub(super) span: Range<u32>,
 }
@@ -77,7 +85,42 @@ pub(crate) enum Source {
     Address(Option<RegId>, i64),
 }
 
+impl OpInfo {
+    pub fn opcode(&self) -> &str {
+        self.mnemonic.split('.').next().unwrap_or_default()
+    }
+
+    /// The registers whose values it uses, other than as an address or a guard.
+    pub(super) fn source_values(&self) -> impl Iterator<Item = RegId> {
+        self.sources.iter().filter_map(|source| if let Source::Reg(reg) = source { Some(*reg) } else { None })
+    }
+
+    /// Whether it is a barrier that all threads must reach by the same instruction, as `__syncthreads` is.
+    pub(super) fn is_aligned_barrier(&self) -> bool {
+        self.opcode() == "bar" || self.mnemonic.contains(".aligned")
+    }
+}
+
 impl Kernel {
+    /// The index in [`Kernel::functions`] of the function that holds an operation.
+    pub(super) fn function_at(&self, pc: u32) -> usize {
+        self.functions.partition_point(|function| function.end <= pc)
+    }
+
+    /// The operations of the same function that can follow one.
+    pub(super) fn successors(&self, pc: u32) -> Vec<u32> {
+        let op = &self.program.ops[pc as usize];
+        let control = matches!(op.code, Code::Branch | Code::Control).then(|| &self.program.controls[op.a as usize]);
+        let mut jumps = match control {
+            Some(Control::Branch { target, .. }) => vec![*target],
+            Some(Control::Table { targets, .. }) => targets.clone(),
+            Some(Control::Return(_) | Control::Exit) => Vec::new(),
+            _ => return vec![pc + 1],
+        };
+        jumps.extend(op.is_guarded().then_some(pc + 1));
+        jumps
+    }
+
     /// The source file and line of an operation, if the PTX has line records.
     pub fn source_line(&self, pc: u32) -> Option<(&str, u32)> {
         let info = &self.info[pc as usize];

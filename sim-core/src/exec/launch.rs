@@ -6,6 +6,10 @@ use super::image::Images;
 use super::services::Services;
 use super::{Kernel, Simd, WARP_SIZE};
 use crate::memory::AddressSpace;
+use crate::tools::Tools;
+
+/// Hardware gives out shared memory in units, and an access that stays within the last one does not fault.
+const SHARED_UNIT: u32 = 256;
 
 /// What all kernels of a device share.
 pub(crate) struct DeviceEnv {
@@ -16,6 +20,7 @@ pub(crate) struct DeviceEnv {
     pub warps_per_sm: u32,
     pub clock_hz: u64,
     pub simd: Simd,
+    pub tools: Tools,
 }
 
 /// A launch whose shape the runtime has accepted.
@@ -60,6 +65,11 @@ impl Launch {
             0 => self.kernel.static_shared,
             dynamic => self.kernel.dynamic_shared_offset + dynamic,
         }
+    }
+
+    /// The shared addresses that a block can use without a fault.
+    pub(super) fn shared_storage(&self) -> u32 {
+        (self.shared_bytes() + self.kernel.shared_padding).next_multiple_of(SHARED_UNIT)
     }
 }
 

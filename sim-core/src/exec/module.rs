@@ -1,6 +1,7 @@
 //! Linked PTX as loaded on one device: its variables have addresses, and its kernels are lowered on first use.
 
-use std::sync::Arc;
+use std::io;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use ptx_frontend::ast::{Linkage, Relocation, Space, Variable};
@@ -9,6 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Kernel, lower};
 use crate::memory::AddressSpace;
+use crate::tools::coverage::Counters;
+use crate::tools::{Tools, source};
 
 /// Function pointers are numbers from here up, in a range that holds no memory.
 const FUNCTION_BASE: u64 = 0x7000_0000_0000_0000;
@@ -17,7 +20,16 @@ pub(crate) struct Module {
     linked: Arc<Linked>,
     variables: FxHashMap<Item, Placed>,
     constant_base: u64,
+    tools: Tools,
+    units: Vec<OnceLock<UnitFacts>>,
     kernels: Mutex<FxHashMap<Item, Result<Arc<Kernel>, String>>>,
+}
+
+/// What is worked out once for each unit, when its first kernel is lowered.
+struct UnitFacts {
+    toolkit_files: Vec<u32>,
+    /// The name that coverage keeps it under.
+    recorded_as: Option<io::Result<String>>,
 }
 
 /// Where a variable lies, as a generic address.
@@ -35,6 +47,7 @@ impl Module {
     pub fn load(
         linked: Arc<Linked>,
         memory: &AddressSpace,
+        tools: &Tools,
         allocate: &mut dyn FnMut(&Variable) -> Result<(u64, bool), String>,
     ) -> Result<Module, String> {
         let mut variables = FxHashMap::default();
@@ -54,7 +67,9 @@ impl Module {
             }
         }
         let constant_base = memory.constant_window().start;
-        let module = Module { linked: linked.clone(), variables, constant_base, kernels: Mutex::default() };
+        let (tools, units) = (tools.clone(), linked.units().iter().map(|_| OnceLock::new()).collect());
+        let module =
+            Module { linked: linked.clone(), variables, constant_base, tools, units, kernels: Mutex::default() };
         for (unit, variable, address) in fresh {
             initialise(memory, variable, address, &variable.data)?;
             for relocation in &variable.relocations {
@@ -93,6 +108,39 @@ impl Module {
                 Some(self.variables.get(&item)?.address - if is_offset { self.constant_base } else { 0 })
             }
         }
+    }
+
+    pub(super) fn tools(&self) -> &Tools {
+        &self.tools
+    }
+
+    fn facts(&self, unit: usize) -> &UnitFacts {
+        let source = &self.linked.units()[unit];
+        self.units[unit].get_or_init(|| UnitFacts {
+            toolkit_files: source
+                .files
+                .iter()
+                .filter(|(_, path)| source::is_toolkit(path))
+                .map(|(&file, _)| file)
+                .collect(),
+            recorded_as: self.tools.recorder.as_ref().map(|recorder| recorder.add(source)),
+        })
+    }
+
+    /// The numbers of a unit's source files that came with the compiler.
+    pub(super) fn toolkit_files(&self, unit: usize) -> &[u32] {
+        &self.facts(unit).toolkit_files
+    }
+
+    /// A function's counters, if coverage is measured.
+    pub(super) fn counters(&self, unit: usize, function: usize, operations: usize) -> Option<Result<Counters, String>> {
+        let (recorder, name) = (self.tools.recorder.as_ref()?, self.facts(unit).recorded_as.as_ref()?);
+        let why = |cause: &io::Error| format!("cannot record its coverage: {cause}; TMPDIR chooses the folder");
+        Some(
+            name.as_ref()
+                .map_err(why)
+                .and_then(|name| recorder.counters(name, function, operations).map_err(|cause| why(&cause))),
+        )
     }
 
     pub(super) fn constant_base(&self) -> u64 {

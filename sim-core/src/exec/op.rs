@@ -73,7 +73,7 @@ impl Op {
 pub(super) enum Code {
     Extension,
     Transfer,
-    /// Orders memory among SMs.
+    /// Orders memory within the block or, if `a` is 1, among SMs.
     Fence,
     /// Jumps to `d` if all lanes agree, and otherwise does as `Control`.
     Branch,
@@ -122,6 +122,18 @@ pub(crate) enum Dst {
     Double(Slot),
     Pred(Slot),
     Sink,
+}
+
+impl Dst {
+    /// The same register as a source. A 128-bit one gives its low half.
+    pub(super) fn as_source(self) -> Src {
+        match self {
+            Dst::Narrow(slot) => Src::Narrow(slot),
+            Dst::Wide(slot) | Dst::Double(slot) => Src::Wide(slot),
+            Dst::Pred(slot) => Src::Pred(slot),
+            Dst::Sink => Src::Immediate(0),
+        }
+    }
 }
 
 /// `[base + offset]`

@@ -135,6 +135,13 @@ impl Paths {
         self.joins.get(self.current.join as usize).map_or(0, |join| join.depth)
     }
 
+    /// The `pc` of each call that the current path is inside, the innermost first.
+    pub fn callers(&self) -> impl Iterator<Item = u32> {
+        let join = |index: u32| self.joins.get(index as usize);
+        let enclosing = std::iter::successors(join(self.current.join), move |inner| join(inner.next.join));
+        enclosing.filter(|join| join.is_call).map(|join| join.next.pc - 1)
+    }
+
     /// Returns some lanes from their function, and gives the `pc` and frame that they go back to.
     pub fn leave(&mut self, lanes: LaneMask) -> (u32, Frame) {
         self.current.lanes -= lanes;

@@ -4,6 +4,7 @@
 //! warp. All other loads see memory as it was when the epoch began, whichever thread simulates their SM.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::ops::Range;
 
 use ptx_frontend::ast::Space;
@@ -23,6 +24,16 @@ pub(crate) enum AccessKind {
     Read,
     Write,
     Atomic,
+}
+
+impl fmt::Display for AccessKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            AccessKind::Read => "read",
+            AccessKind::Write => "write",
+            AccessKind::Atomic => "atomic update",
+        })
+    }
 }
 
 /// What some lanes of an operation did in one state space.

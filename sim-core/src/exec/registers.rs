@@ -43,6 +43,10 @@ impl Slot {
         Slot(self.0 ^ u32::from(negate))
     }
 
+    pub(super) fn is_constant(self) -> bool {
+        self.0 & 1 == 1
+    }
+
     pub(super) fn next(self) -> Slot {
         Slot(self.0 + 2)
     }

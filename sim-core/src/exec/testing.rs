@@ -30,12 +30,13 @@ impl Fixture {
     pub fn load(text: &str, memory: Arc<AddressSpace>, simd: Simd) -> Result<Fixture, String> {
         let unit = ptx_frontend::Module::parse(text).map_err(|error| error.to_string())?;
         let linked = Arc::new(Linked::new(vec![unit]).unwrap());
-        let module = Module::load(linked, &memory, &mut |variable| {
+        let module = Module::load(linked, &memory, &Default::default(), &mut |variable| {
             let kind = if variable.space == Space::Const { Kind::Constant } else { Kind::Variable };
             Ok((memory.upload(&vec![0; variable.size as usize], kind), true))
         })?;
-        let (images, services) = Default::default();
-        let device = DeviceEnv { memory, images, services, sm_count: 2, warps_per_sm: 48, clock_hz: 1 << 30, simd };
+        let (images, services, tools) = Default::default();
+        let device =
+            DeviceEnv { memory, images, services, sm_count: 2, warps_per_sm: 48, clock_hz: 1 << 30, simd, tools };
         Ok(Fixture { device: Arc::new(device), kernel: module.kernel("k").unwrap()? })
     }
 

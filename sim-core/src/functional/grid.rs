@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
+use super::shuffle::Shuffler;
 use crate::exec::{Block, Counts, Fault, Launch, Port, Stop};
 
 /// The operations that a warp runs before the next one of its block gets a turn.
@@ -58,8 +59,17 @@ impl Grid {
     pub fn run(&self, threads: usize, quantum: u64, now: u64) -> (Counts, Option<Fault>) {
         let stop = AtomicBool::new(false);
         let work = || {
-            Worker { grid: self, stop: &stop, quantum, now, port: Port::direct(), counts: Counts::default(), ended: 0 }
-                .run()
+            Worker {
+                grid: self,
+                stop: &stop,
+                quantum,
+                now,
+                port: Port::direct(),
+                counts: Counts::default(),
+                ended: 0,
+                shuffler: Shuffler::new(&self.launch, self.most_resident, now),
+            }
+            .run()
         };
         let helpers = (threads as u64).min(self.launch.blocks() - self.ended()).saturating_sub(1);
         if helpers == 0 {
@@ -88,6 +98,7 @@ struct Worker<'a> {
     port: Port,
     counts: Counts,
     ended: u64,
+    shuffler: Option<Shuffler>,
 }
 
 /// Why a worker let go of a block.
@@ -143,6 +154,7 @@ impl Worker<'_> {
     fn begin(&self, room: Option<Box<Block>>) -> Option<Resident> {
         let launch = &self.grid.launch;
         let index = Some(self.grid.next.fetch_add(1, Relaxed)).filter(|&index| index < launch.blocks())?;
+        let index = self.shuffler.as_ref().map_or(index, |shuffler| shuffler.block(index));
         let mut block = room.unwrap_or_else(|| Box::new(Block::new(launch.clone())));
         block.start(index, (index % u64::from(launch.device.sm_count)) as u32);
         Some(Resident { block, clock: self.now })
@@ -156,20 +168,24 @@ impl Worker<'_> {
                 return Ok(Outcome::Interrupted);
             }
             let mut only_spun = true;
-            let round = block.runnable().try_for_each(|warp| {
-                let slice = left.min(SLICE.into()) as u32;
+            let (warps, slice) = match &mut self.shuffler {
+                Some(shuffler) => shuffler.turn(block.runnable()),
+                None => (block.runnable(), SLICE),
+            };
+            let round = warps.into_iter().try_for_each(|warp| {
+                let slice = left.min(slice.into()) as u32;
                 let mut budget = slice;
                 self.port.cycle = *clock;
                 let stop = block.run(warp, &mut self.port, &mut budget)?;
                 *clock += u64::from(slice - budget) * CYCLES_PER_OPERATION;
-                only_spun &= stop != Stop::Budget;
+                only_spun &= stop != Stop::Budget || self.shuffler.is_some();
                 spins += u32::from(stop == Stop::Spinning);
                 Ok(())
             });
             self.counts += block.take_counts();
             round?;
             spins = if only_spun { spins } else { 0 };
-            if spins >= PATIENCE * block.runnable().count().max(1) as u32 && !block.is_done() {
+            if spins >= PATIENCE * block.runnable().len().max(1) && !block.is_done() {
                 return Ok(Outcome::Spinning);
             }
         }

@@ -4,6 +4,7 @@
 //! it is set aside so that the block which it may be waiting for can run.
 
 mod grid;
+mod shuffle;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) use device::{DeviceMemory, anonymous_file};
 pub(crate) use host::HostMemory;
 use mapping::Mapping;
-pub(crate) use space::{AddressSpace, Region};
+pub(crate) use space::{AddressSpace, Region, relative_to};
 
 const DEVICE_BASE: u64 = 0x2000_0000_0000;
 const SLICE_BYTES: u64 = 1 << 40;

@@ -104,12 +104,17 @@ impl AddressSpace {
 }
 
 fn relative(address: u64, allocation: Allocation) -> String {
-    if address < allocation.start {
-        format!("{} bytes before {allocation}", allocation.start - address)
-    } else if address < allocation.end() {
-        format!("{} bytes inside {allocation}", address - allocation.start)
+    relative_to(address, &(allocation.start..allocation.end()), &allocation.to_string())
+}
+
+/// Says where an address lies from a range that `what` names.
+pub(crate) fn relative_to(address: u64, bounds: &Range<u64>, what: &str) -> String {
+    if address < bounds.start {
+        format!("{} bytes before {what}", bounds.start - address)
+    } else if address < bounds.end {
+        format!("{} bytes inside {what}", address - bounds.start)
     } else {
-        format!("{} bytes past the end of {allocation}", address - allocation.end())
+        format!("{} bytes past the end of {what}", address - bounds.end)
     }
 }
 

@@ -22,6 +22,7 @@ pub use settings::{FLAGS, Flag, MAX_DEVICES, Settings};
 
 use crate::config::ConfigError;
 use crate::stats::KernelStats;
+use crate::tools::{Finding, Findings};
 use journal::Journal;
 use ledger::Ledger;
 use summary::Tally;
@@ -48,6 +49,7 @@ pub struct Session {
     pub budget: Budget,
     ledger: Arc<Ledger>,
     tally: Tally,
+    findings: Findings,
     journal: Option<Journal>,
     progress: ProgressLine,
     /// The process's number in the run.
@@ -58,8 +60,8 @@ pub struct Session {
 enum Role {
     /// A launcher owns this folder, and reports.
     Member(PathBuf),
-    /// The process with this id reports when it ends. Its forked children do not.
-    Alone(u32),
+    /// The process with this id reports when it ends. Its forked children do not. Tools need a folder even so.
+    Alone(u32, Option<PathBuf>),
     /// Nothing is reported.
     Detached,
 }
@@ -71,7 +73,10 @@ impl Session {
             let settings = Settings::from_flags(|_| Vec::new())?;
             let journal = settings.stats.as_ref().map(|_| Journal::unnamed()).transpose();
             let journal = journal.map_err(failed_to("create a temporary file for the statistics"))?;
-            return Ok(Session::new(settings, Ledger::private(), journal, Role::Alone(std::process::id())));
+            let folder =
+                settings.tools.needs_folder().then(|| run::private_folder().map(tempfile::TempDir::keep)).transpose();
+            let role = Role::Alone(std::process::id(), folder.map_err(failed_to("create a temporary folder"))?);
+            return Ok(Session::new(settings, Ledger::private(), journal, role));
         };
         Session::join(folder)
     }
@@ -93,6 +98,7 @@ impl Session {
         Session {
             budget: Budget::new(ledger.clone(), settings.config.memory.size.0),
             tally: Tally::default(),
+            findings: Findings::default(),
             progress: ProgressLine::new(!settings.quiet && !matches!(role, Role::Detached)),
             number: ledger.processes.fetch_add(1, Relaxed),
             settings,
@@ -102,10 +108,10 @@ impl Session {
         }
     }
 
-    /// The run's private folder, in which tools leave what the launcher merges. There is none without a launcher.
-    pub fn folder(&self) -> Option<&Path> {
+    /// The private folder in which tools leave what is merged at the end.
+    pub(crate) fn folder(&self) -> Option<&Path> {
         match &self.role {
-            Role::Member(folder) => Some(folder),
+            Role::Member(folder) | Role::Alone(_, Some(folder)) => Some(folder),
             _ => None,
         }
     }
@@ -119,6 +125,13 @@ impl Session {
         {
             self.fail();
             self.say(&format!("error: cannot record a launch for the statistics: {cause}; TMPDIR chooses the folder"));
+        }
+    }
+
+    /// Shows and records what a check has found.
+    pub(crate) fn found(&self, finding: &Finding) {
+        if self.findings.add(finding, &self.settings.tools, self.folder(), &|text| self.say(text)) {
+            self.fail();
         }
     }
 
@@ -149,8 +162,9 @@ impl Session {
 
     /// Called as the process ends. Without a launcher, it writes the statistics and prints the summary.
     pub fn finish(&self) {
-        if matches!(self.role, Role::Alone(id) if id == std::process::id()) {
-            run::report(&self.settings, &self.ledger, self.journal.as_ref());
+        if matches!(self.role, Role::Alone(id, _) if id == std::process::id()) {
+            run::report(&self.settings, &self.ledger, self.journal.as_ref(), self.folder());
+            self.folder().map(std::fs::remove_dir_all);
         }
     }
 }

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tempfile::TempDir;
 
 use super::{Budget, Journal, Ledger, SessionError, Settings, failed_to, summary, terminal};
+use crate::tools;
 
 /// The variable that names the run's folder to its processes.
 pub const RUN_VARIABLE: &str = "WARPSIM_RUN";
@@ -30,8 +31,7 @@ pub struct Run {
 impl Run {
     pub fn start(settings: &Settings) -> Result<Run, SessionError> {
         let create = || -> io::Result<(TempDir, File)> {
-            let folder =
-                tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir()?;
+            let folder = private_folder()?;
             let lock = File::open(folder.path())?;
             // Where the file system has no such locks, no run can take this one for abandoned either.
             let _ = lock.lock();
@@ -66,8 +66,12 @@ impl Run {
     /// Writes the statistics and prints the summary. Returns whether warpsim did all that was asked and found no bug.
     pub fn finish(self, cut_short: bool) -> bool {
         self.ledger.partial.fetch_or(cut_short, Relaxed);
-        report(&self.settings, &self.ledger, self.journal.as_ref())
+        report(&self.settings, &self.ledger, self.journal.as_ref(), Some(self.folder.path()))
     }
+}
+
+pub(super) fn private_folder() -> io::Result<TempDir> {
+    tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir()
 }
 
 pub(super) fn folder_from_env() -> Option<PathBuf> {
@@ -87,11 +91,17 @@ pub(super) fn open(folder: &Path) -> Result<(Settings, Ledger, Option<Journal>),
     )))
 }
 
-pub(super) fn report(settings: &Settings, ledger: &Ledger, journal: Option<&Journal>) -> bool {
+pub(super) fn report(settings: &Settings, ledger: &Ledger, journal: Option<&Journal>, folder: Option<&Path>) -> bool {
     let partial = ledger.partial.load(Relaxed);
     if let Some(text) = summary::render(&ledger.kernels, settings, partial).filter(|_| !settings.quiet) {
         terminal::say(&text);
     }
+    let say = |text: &str| {
+        if !settings.quiet || text.starts_with("error") {
+            terminal::say(text);
+        }
+    };
+    ledger.failed.fetch_or(!folder.is_none_or(|folder| tools::report(&settings.tools, folder, &say)), Relaxed);
     if let (Some(path), Some(journal)) = (&settings.stats, journal)
         && let Err(cause) = journal.export(path, &settings.config, partial)
     {

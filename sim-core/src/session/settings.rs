@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SessionError;
 use crate::config::Config;
+use crate::tools::{Kinds, Options};
 
 /// The most simulated GPUs in a run.
 pub const MAX_DEVICES: u32 = 16;
@@ -24,8 +25,8 @@ pub struct Settings {
     pub threads: usize,
     /// An absolute path, since a program may change its directory.
     pub stats: Option<PathBuf>,
-    /// Whether kernels are checked for bugs.
-    pub check: bool,
+    /// Coverage and checks.
+    pub(crate) tools: Options,
     /// Which allocation of each process fails, from 1.
     pub fail_alloc: Option<u64>,
     /// The most warp instructions of one launch.
@@ -79,6 +80,37 @@ pub const FLAGS: &[Flag] = &[
         "Write each launch's statistics as JSON, or as CSV if FILE ends in .csv",
         |settings, text| output(text).map(|path| settings.stats = Some(path)),
     ),
+    flag("check", "", "Check kernels for bugs: of every kind, or as in --check=race,leak", |settings, text| {
+        Kinds::parse(text).map(|kinds| settings.tools.checks = kinds)
+    }),
+    flag("suppress", "FILE", "Hide the findings that match the file's `KIND PATTERN` lines", |settings, text| {
+        needs_check(settings).and_then(|()| settings.tools.read_suppressions(text))
+    }),
+    flag("sarif", "FILE", "Write the findings as SARIF, for code-review pages", |settings, text| {
+        needs_check(settings).and_then(|()| output(text)).map(|path| settings.tools.sarif = Some(path))
+    }),
+    flag("shuffle", "SEED", "Vary the order of warps and blocks, the same way for the same seed", |settings, text| {
+        if !settings.functional {
+            return Err("the timing model decides the order itself; add --functional".into());
+        }
+        let seed = if text.trim() == "0" { Ok(0) } else { number(text, u64::MAX) };
+        seed.map(|seed| settings.tools.shuffle = Some(seed))
+    }),
+    flag("coverage", "FILE", "Write the coverage of device code as an lcov tracefile", |settings, text| {
+        output(text).map(|path| settings.tools.lcov = Some(path))
+    }),
+    flag("cobertura", "FILE", "Write the coverage as Cobertura XML", |settings, text| {
+        output(text).map(|path| settings.tools.cobertura = Some(path))
+    }),
+    flag("fail-under", "PERCENT", "Fail if fewer of the lines of device code have run", |settings, text| {
+        let percent =
+            text.trim().trim_end_matches('%').trim().parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+        settings.tools.fail_under = Some(percent.ok_or("expected a number from 0 to 100")?);
+        Ok(())
+    }),
+    flag("cover-toolkit", "", "Include the CUDA toolkit's headers in the coverage", |settings, text| {
+        switch(text).map(|on| settings.tools.cover_toolkit = on)
+    }),
     flag("max-instructions", "N", "End a launch that runs more than N warp instructions", |settings, text| {
         number(text, u64::MAX).map(|limit| settings.max_instructions = Some(limit))
     }),
@@ -126,7 +158,7 @@ impl Settings {
             devices: 1,
             threads: std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
             stats: None,
-            check: false,
+            tools: Options::default(),
             fail_alloc: None,
             max_instructions: None,
             max_cycles: None,
@@ -151,8 +183,15 @@ impl Settings {
             };
             (flag.apply)(&mut settings, &text).map_err(|message| SessionError::Setting { place, message })?;
         }
+        if settings.tools.checks.any() || settings.tools.shuffle.is_some() {
+            settings.threads = 1;
+        }
         Ok(settings)
     }
+}
+
+fn needs_check(settings: &Settings) -> Result<(), String> {
+    settings.tools.checks.any().then_some(()).ok_or_else(|| "there are no findings without --check".into())
 }
 
 fn switch(text: &str) -> Result<bool, String> {

@@ -54,7 +54,7 @@ pub extern "C" fn cudaDeviceSynchronize() -> Status {
 }
 
 pub extern "C" fn cudaDeviceReset() -> Status {
-    call(|api| api.current_device().map(|device| api.reset_primary(device)))
+    call(|api| api.current_device().map(|device| api.reset_device(device)))
 }
 
 pub extern "C" fn cudaDeviceGetAttribute(value: Ptr<i32>, attribute: u32, device: i32) -> Status {

@@ -9,6 +9,7 @@ use crate::exec::call::{Binding, CallSite, ExternalCall, Target};
 use crate::exec::kernel::demangle;
 use crate::exec::op::{Code, Control, NEVER, Op};
 use crate::exec::ops::{has, operands_of};
+use crate::exec::tally;
 
 pub(super) fn lower(
     instruction: &Instruction,
@@ -22,6 +23,10 @@ pub(super) fn lower(
     Ok(match (instruction.opcode(), &instruction.operands[..]) {
         ("bra", &[Operand::Label(label)]) => {
             let op = control(operands, Control::Branch { target: pc(label), reconverge: reconverge(), polls });
+            let op = match operands.layout.module.tools().recorder {
+                Some(_) => op.with(tally::BRANCH, [0, op.a, pc(index), 0]),
+                None => op,
+            };
             if polls { op } else { Op { code: Code::Branch, d: pc(label), ..op } }
         }
         ("brx", [choice, Operand::Targets(labels)]) => {

@@ -1,5 +1,7 @@
 //! Finds the functions that a kernel can reach, and gives every register and variable of theirs a place.
 
+use std::ops::Range;
+
 use ptx_frontend::Item;
 use ptx_frontend::ast::{Body, Function, Linkage, Operand, RegId, Space, Symbol, Type, Variable};
 use ptx_frontend::flow::{Allocation, Flow, accesses};
@@ -8,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::control::may_poll;
 use crate::exec::call::STACK_LIMIT;
 use crate::exec::registers::{Frame, Slot};
+use crate::exec::watch::RED_ZONE;
 use crate::exec::{Module, Param};
 
 /// Bounds that no GPU comes near. The runtime applies the model's own.
@@ -25,7 +28,10 @@ pub(super) struct Layout<'a> {
     /// The offsets of the module's shared variables that have a size.
     pub shared: FxHashMap<Item, u32>,
     pub static_shared: u32,
-    pub dynamic_shared_offset: u32,
+    pub dynamic_shared_start: u32,
+    /// The part of that which is red zones, and the variables between them.
+    pub shared_padding: u32,
+    pub shared_variables: Vec<(Range<u64>, String)>,
     pub params: Vec<Param>,
     /// Whether any function but the kernel has an instruction that may wait for another thread.
     pub callees_poll: bool,
@@ -84,7 +90,9 @@ impl<'a> Layout<'a> {
             numbers,
             shared,
             static_shared: 0,
-            dynamic_shared_offset: 0,
+            dynamic_shared_start: 0,
+            shared_padding: 0,
+            shared_variables: Vec::new(),
             params: Vec::new(),
             callees_poll: false,
         };
@@ -188,14 +196,29 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
+    fn red_zone(&self) -> u32 {
+        if self.module.tools().checker.is_some() { RED_ZONE } else { 0 }
+    }
+
     fn place_shared(&mut self) -> Result<(), String> {
         let mut arena = Arena::new(SHARED_LIMIT, "shared memory");
+        let (red_zone, mut variables) = (self.red_zone(), Vec::new());
+        let mut place = |variable: &Variable| {
+            arena.end += red_zone;
+            let start = arena.place(variable)?;
+            variables.push((start.into()..arena.end.into(), variable.name.clone()));
+            Ok::<_, String>(start)
+        };
         let mut dynamic_alignment = LEAST_ALIGNMENT;
         for number in 0..self.functions.len() {
             let function = &self.functions[number];
             let mut offsets = Vec::new();
             for variable in &function.body.variables {
-                offsets.push(if variable.space == Space::Shared { arena.place(variable)? } else { 0 });
+                offsets.push(if variable.space == Space::Shared && !is_dynamic_shared(variable) {
+                    place(variable)?
+                } else {
+                    0
+                });
             }
             for operand in function.body.instructions.iter().flat_map(|instruction| &instruction.operands) {
                 let base = if let Operand::Address(base, _) = operand { base } else { operand };
@@ -208,13 +231,15 @@ impl<'a> Layout<'a> {
                 if is_dynamic_shared(variable) {
                     dynamic_alignment = dynamic_alignment.max(variable.align.min(SHARED_LIMIT));
                 } else if variable.space == Space::Shared && !self.shared.contains_key(&item) {
-                    self.shared.insert(item, arena.place(variable)?);
+                    self.shared.insert(item, place(variable)?);
                 }
             }
             self.functions[number].variables = offsets;
         }
-        self.static_shared = arena.end;
-        self.dynamic_shared_offset = arena.end.next_multiple_of(dynamic_alignment);
+        self.static_shared = arena.end - red_zone * variables.len() as u32;
+        self.shared_padding = red_zone * (variables.len() as u32 + 1);
+        self.dynamic_shared_start = (arena.end + red_zone).next_multiple_of(dynamic_alignment);
+        self.shared_variables = variables;
         Ok(())
     }
 
@@ -226,6 +251,7 @@ impl<'a> Layout<'a> {
         let variables = self.functions.iter().flat_map(|function| &function.body.variables);
         let alignment =
             variables.filter(|v| v.space == Space::Local).fold(LEAST_ALIGNMENT, |most, v| most.max(v.align));
+        let red_zone = self.red_zone();
         for function in &mut self.functions {
             let mut arena = Arena::new(STACK_LIMIT, "local memory");
             let of_space = |space| function.body.variables.iter().enumerate().filter(move |(_, v)| v.space == space);
@@ -233,6 +259,7 @@ impl<'a> Layout<'a> {
                 function.variables[index] = arena.place(variable)?;
             }
             function.declared_local_bytes = arena.end;
+            arena.end += if arena.end == 0 { 0 } else { red_zone };
             if !function.header.is_kernel {
                 function.params = function.header.params.iter().map(|v| arena.place(v)).collect::<Result<_, _>>()?;
                 function.returns = function.header.returns.iter().map(|v| arena.place(v)).collect::<Result<_, _>>()?;

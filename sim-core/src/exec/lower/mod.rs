@@ -18,6 +18,7 @@ use super::module::function_address;
 use super::op::{Code, Op, Program};
 use super::ops::{self, Fail};
 use super::registers::Slot;
+use super::watch::Notes;
 use super::{FaultKind, Kernel, Module, OpInfo, Source, WarpOp};
 
 /// Lowers the kernel with this index in a unit, or says what stands in the way.
@@ -41,13 +42,23 @@ pub(super) fn kernel(module: &Module, unit: usize, index: usize) -> Result<Kerne
         functions.push(entry..info.len() as u32);
     }
     let own = &layout.functions[0];
+    let counters =
+        layout.functions.iter().filter_map(|f| module.counters(f.unit, f.index, f.body.instructions.len() + 1));
+    let notes = module.tools().checker.as_ref().map_or_else(Notes::default, |_| Notes {
+        operations: Notes::operations(&info),
+        shared_variables: layout.shared_variables.clone(),
+        local_bytes: layout.functions.iter().map(|function| function.declared_local_bytes).collect(),
+    });
     Ok(Kernel {
         symbol: own.header.name.clone(),
         name: demangle(&own.header.name),
         params: layout.params.clone(),
         param_bytes: layout.params.last().map_or(0, |param| param.offset + param.size),
         static_shared: layout.static_shared,
-        dynamic_shared_offset: layout.dynamic_shared_offset,
+        dynamic_shared_offset: layout.dynamic_shared_start - layout.shared_padding,
+        shared_padding: layout.shared_padding,
+        notes,
+        counters: counters.collect::<Result<_, _>>()?,
         local_bytes: own.declared_local_bytes,
         live_registers: layout.functions.iter().map(|f| f.allocation.peak_words).max().unwrap_or(0),
         tuning: own.header.tuning.clone(),
@@ -82,7 +93,7 @@ fn function(operands: &mut Operands, info: &mut Vec<OpInfo>) -> Result<(), Strin
             op.guard = operands.predicate(guard.predicate)?.negated_if(guard.negated);
         }
         operands.program.ops.push(op);
-        info.push(describe(instruction, index, reached));
+        info.push(describe(instruction, index, reached, operands.layout.module.toolkit_files(reached.unit)));
     }
     for block in reached.flow.blocks() {
         info[reached.entry as usize + block.instructions.start].starts_basic_block = true;
@@ -133,9 +144,13 @@ fn extension(operands: &mut Operands, operation: Box<dyn WarpOp>) -> Op {
     Op::new(Code::Extension, operands.program.extensions.len() - 1)
 }
 
-fn describe(instruction: &Instruction, index: usize, function: &Reached) -> OpInfo {
+fn describe(instruction: &Instruction, index: usize, function: &Reached, toolkit_files: &[u32]) -> OpInfo {
     let accesses = flow::accesses(instruction);
-    let location = instruction.location.map(|index| function.body.locations[index as usize]);
+    // Code that was inlined from a toolkit header is known to its user by the call.
+    let at = |index: Option<u32>| Some(function.body.locations[index? as usize]);
+    let mut chain = std::iter::successors(at(instruction.location), |location| at(location.inlined_at));
+    let own = chain.find(|location| !toolkit_files.contains(&location.file));
+    let location = own.or(at(instruction.location));
     let mut info = OpInfo {
         mnemonic: instruction.mnemonic.into(),
         reads: accesses.reads.iter().map(|&reg| function.scoreboard_slot(reg)).collect(),
@@ -144,6 +159,7 @@ fn describe(instruction: &Instruction, index: usize, function: &Reached) -> OpIn
         guard: instruction.guard.map(|guard| guard.predicate),
         in_loop: index < function.body.instructions.len() && function.flow.in_loop(index),
         line: location.filter(|location| location.line != 0).map(|location| (location.file, location.line)),
+        in_toolkit: own.is_none() && !toolkit_files.is_empty(),
         unit: function.unit as u32,
         span: instruction.span.start as u32..instruction.span.end as u32,
         ..OpInfo::default()

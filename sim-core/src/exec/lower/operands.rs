@@ -40,7 +40,7 @@ impl<'a> Operands<'a> {
     /// A source of one value. A literal is converted to the type.
     pub fn src(&mut self, operand: &Operand, ty: Type) -> Result<Src, String> {
         Ok(match *operand {
-            Operand::Reg(reg) | Operand::Selected { reg, .. } => as_source(self.register(reg)),
+            Operand::Reg(reg) | Operand::Selected { reg, .. } => self.register(reg).as_source(),
             Operand::Not(reg) => Src::Pred(self.predicate(reg)?.negated_if(true)),
             Operand::Special("WARP_SZ") => Src::Immediate(WARP_SIZE as u64),
             Operand::Special(name) => {
@@ -201,7 +201,7 @@ impl<'a> Operands<'a> {
         let bind = |variables: &[Variable], offsets: &[u32], registers: &[Option<RegId>]| {
             let places = variables.iter().zip(offsets).enumerate();
             let bindings = places.map(|(index, (variable, &offset))| match registers.get(index).copied().flatten() {
-                Some(reg) => Binding::Value(as_source(self.register(reg)), self.register(reg)),
+                Some(reg) => Binding::Value(self.register(reg).as_source(), self.register(reg)),
                 None => Binding::Stack { offset, size: variable.size as u32 },
             });
             bindings.collect()
@@ -242,7 +242,7 @@ impl<'a> Operands<'a> {
                 Ok((Space::Local, Src::Frame(*function.returns.get(index).ok_or("a kernel returns nothing")?)))
             }
             Symbol::Declared(index) => match &function.body.variables[index] {
-                variable if is_dynamic_shared(variable) => constant(Space::Shared, layout.dynamic_shared_offset),
+                variable if is_dynamic_shared(variable) => constant(Space::Shared, layout.dynamic_shared_start),
                 Variable { space: Space::Shared, .. } => constant(Space::Shared, function.variables[index]),
                 Variable { space: Space::Local | Space::Param, .. } => {
                     Ok((Space::Local, Src::Frame(function.variables[index])))
@@ -258,21 +258,12 @@ impl<'a> Operands<'a> {
                     if let Item::Variable { unit, index } = item { Some(layout.variable(unit, index)) } else { None };
                 match variable.map_or(Space::Global, |variable| variable.space) {
                     Space::Shared => {
-                        constant(Space::Shared, *layout.shared.get(&item).unwrap_or(&layout.dynamic_shared_offset))
+                        constant(Space::Shared, *layout.shared.get(&item).unwrap_or(&layout.dynamic_shared_start))
                     }
                     space => Ok((space, Src::Immediate(layout.module.address(item, false).ok_or_else(undefined)?))),
                 }
             }
         }
-    }
-}
-
-fn as_source(register: Dst) -> Src {
-    match register {
-        Dst::Narrow(slot) => Src::Narrow(slot),
-        Dst::Wide(slot) | Dst::Double(slot) => Src::Wide(slot),
-        Dst::Pred(slot) => Src::Pred(slot),
-        Dst::Sink => Src::Immediate(0),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::exec::ops::arithmetic::Arithmetic;
 use crate::exec::ops::atomic::Atom;
 use crate::exec::ops::moves::{MOST_PIECES, Rebase, Repack};
 use crate::exec::ops::transfer::{Data, Transfer};
-use crate::exec::ops::{Nothing, has, operands_of, space_of, type_of, vector_length};
+use crate::exec::ops::{has, operands_of, space_of, type_of, vector_length};
 use crate::exec::registers::Slot;
 use crate::exec::scalar::Scalar;
 use crate::exec::special::Special;
@@ -30,9 +30,9 @@ pub(super) fn lower(instruction: &Instruction, operands: &mut Operands) -> Optio
         "cvta" => cvta(instruction, operands),
         "ld" | "ldu" | "st" => transfer(instruction, operands),
         "atom" | "red" => atomic(instruction, operands),
-        "membar" | "fence" => Ok(match ["gl", "gpu", "sys"].iter().any(|scope| has(instruction, scope)) {
-            true => Op::new(Code::Fence, 0),
-            false => extension(operands, Box::new(Nothing)),
+        "membar" | "fence" => Ok(Op {
+            a: ["gl", "gpu", "sys"].iter().any(|scope| has(instruction, scope)).into(),
+            ..Op::new(Code::Fence, 0)
         }),
         _ => Scalar::decode(instruction)?.and_then(|scalar| arithmetic(scalar, instruction, operands)),
     })

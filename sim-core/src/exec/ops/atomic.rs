@@ -71,7 +71,7 @@ impl WarpOp for Atom {
         for lane in cx.lanes {
             let (address, bytes) = (cx.address(&self.address, lane), size * self.elements.len());
             cx.check_alignment(lane, address, bytes)?;
-            let at = cx.locate(self.space, AccessKind::Atomic, lane, address, bytes)?;
+            let at = cx.locate(self.space, AccessKind::Atomic, lane, address, bytes, &[])?;
             places[lane] = (address, at.space, at.host);
         }
         // Results are set only after the operands of all elements have been read, since they may share registers.
@@ -122,7 +122,7 @@ pub(in crate::exec) fn reduce(
 ) -> Result<(), Trap> {
     let (update, operands) = (Update::Scalar(atomic), [[value, 0]; 2]);
     cx.check_alignment(lane, address, update.bytes())?;
-    let at = cx.locate(Some(Space::Global), AccessKind::Atomic, lane, address, update.bytes())?.host;
+    let at = cx.locate(Some(Space::Global), AccessKind::Atomic, lane, address, update.bytes(), &[])?.host;
     match cx.port.mode {
         Mode::Deferring => {
             cx.port.mark(address, update.bytes());

@@ -39,11 +39,10 @@ impl Exchange {
     /// Each lane's result, and the predicate that follows it after a `|`.
     pub fn apply(self, inputs: &Inputs) -> (Row<u32>, LaneMask) {
         let mut results = [0; WARP_SIZE];
-        if matches!(self, Exchange::ShuffleUp | Exchange::ShuffleDown | Exchange::ShuffleXor | Exchange::ShuffleIndex) {
-            let [a, b, c] = &inputs.values;
+        if self.is_shuffle() {
             let in_range = inputs.lanes.select(|lane| {
-                let source = self.source_lane(lane as i32, b[lane] as i32 & 31, c[lane] as i32);
-                results[lane] = a[source.unwrap_or(lane) % WARP_SIZE] as u32;
+                let source = self.source_lane(inputs, lane);
+                results[lane] = inputs.values[0][source.unwrap_or(lane) % WARP_SIZE] as u32;
                 source.is_some()
             });
             return (results, in_range);
@@ -82,9 +81,15 @@ impl Exchange {
         (results, flags)
     }
 
-    /// `c` packs the bits that select a segment of the warp above the last lane that may be read within it.
+    pub fn is_shuffle(self) -> bool {
+        matches!(self, Exchange::ShuffleUp | Exchange::ShuffleDown | Exchange::ShuffleXor | Exchange::ShuffleIndex)
+    }
+
+    /// The lane that a shuffle reads, if that is in range.
     #[inline(always)]
-    fn source_lane(self, lane: i32, b: i32, c: i32) -> Option<usize> {
+    pub fn source_lane(self, inputs: &Inputs, lane: usize) -> Option<usize> {
+        // `c` packs the bits that select a segment of the warp above the last lane that may be read within it.
+        let (b, c, lane) = (inputs.values[1][lane] as i32 & 31, inputs.values[2][lane] as i32, lane as i32);
         let segment = (c >> 8) & 31;
         let limit = (lane & segment) | (c & 31 & !segment);
         let source = match self {

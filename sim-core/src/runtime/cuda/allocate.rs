@@ -70,6 +70,9 @@ impl Api<'_> {
         let (id, advice) = (super::next(&mut self.state.counts.allocations), Default::default());
         let owner = Owner { context, pool: None, flags: 0, exported: false, freed: false, advice, id, charged };
         self.state.owners.insert(address, owner);
+        if let Some(checker) = &self.runtime.tools.checker {
+            self.runtime.memory.allocation(address).into_iter().for_each(|allocation| checker.allocated(allocation));
+        }
         address
     }
 
@@ -85,6 +88,7 @@ impl Api<'_> {
     /// Frees any kind of allocation at once.
     pub(super) fn release(&mut self, address: u64) {
         let Some(owner) = self.state.owners.remove(&address) else { return };
+        self.runtime.tools.checker.iter().for_each(|checker| checker.freed(address));
         let memory = &self.runtime.memory;
         let freed = memory.device_at(address).map_or_else(|| memory.host.free(address), |device| device.free(address));
         let Some(Allocation { kind, device, size, .. }) = freed else { return };

@@ -161,6 +161,10 @@ impl Api<'_> {
         Ok(())
     }
 
+    pub(super) fn primary_of(&self, device: usize) -> Handle {
+        self.state.devices[device].primary
+    }
+
     pub fn reset_primary(&mut self, device: usize) {
         self.close_context(self.state.devices[device].primary);
         self.state.devices[device].held_by_runtime = false;
@@ -250,6 +254,7 @@ impl Api<'_> {
             warps_per_sm: runtime.config.sm.max_warps,
             clock_hz: runtime.config.clock.core.0,
             simd: runtime.simd,
+            tools: runtime.tools.clone(),
         });
         let limits = Arc::new(DEFAULT_LIMITS.map(AtomicU64::new));
         let (heap_limits, memory, session) = (limits.clone(), runtime.memory.clone(), runtime.session.clone());
@@ -259,6 +264,7 @@ impl Api<'_> {
             memory.device(device).allocate(size, 1, Kind::Internal).map(|start| start..start + size)
         });
         runtime.session.budget.attach(index);
+        self.cover_all_code();
         let context = Context {
             device,
             env,
@@ -284,6 +290,7 @@ impl Api<'_> {
         let Ok(context) = self.state.contexts.remove(handle) else { return };
         if let Some(heap) = context.env.services.heap.range() {
             self.runtime.memory.device(context.device).free(heap.start);
+            self.runtime.tools.checker.iter().for_each(|checker| checker.freed(heap.start));
             self.runtime.session.budget.release(self.state.devices[context.device].index, heap.end - heap.start);
         }
         self.release_all_of(handle);

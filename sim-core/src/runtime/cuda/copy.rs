@@ -6,6 +6,7 @@ use super::queue::{TaskId, Tasks, Work};
 use super::{Api, Error, Handle, Operation, Result};
 use crate::config::Config;
 use crate::memory::{Kind, Memory};
+use crate::tools::check::Checker;
 
 /// An asynchronous copy from pageable memory returns at once up to this size, having saved the bytes.
 const STAGING_LIMIT: u64 = 1 << 20;
@@ -143,7 +144,7 @@ impl Transfer {
         sides.filter_map(|side| Some(side.address..side.address + side.span(self.extent)?))
     }
 
-    pub fn perform(&self, memory: &Memory) {
+    pub fn perform(&self, memory: &Memory, checker: Option<&Checker>) {
         if self.bytes() == 0 {
             return;
         }
@@ -155,6 +156,13 @@ impl Transfer {
         };
         for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
             let (source, to) = (memory.host_pointer(from.row(y, z)), memory.host_pointer(self.to.row(y, z)));
+            if let Some(checker) = checker {
+                checker.written(
+                    self.to.row(y, z),
+                    matches!(self.from, Source::Memory(_)).then(|| from.row(y, z)),
+                    width,
+                );
+            }
             // SAFETY: device rows were checked against their allocation, and device memory stays mapped even if that
             // has been freed since. The submitter vouched for host rows.
             unsafe {

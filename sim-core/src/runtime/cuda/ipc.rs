@@ -103,6 +103,8 @@ impl Api<'_> {
         let found =
             self.runtime.memory.allocation(address).filter(|it| it.kind == Kind::Device).ok_or(Error::InvalidValue)?;
         self.quiesce(context, address)?;
+        // The other process writes unseen.
+        self.runtime.tools.checker.iter().for_each(|checker| checker.written(found.start, None, found.size));
         let export = self.runtime.memory.device(found.device).export(found.start);
         let export = export.map_err(|why| self.give_up(Error::MapFailed, format!("cannot share {found}: {why}")))?;
         let state = &mut *self.state;

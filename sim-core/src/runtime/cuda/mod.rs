@@ -24,6 +24,7 @@ mod programs;
 mod queue;
 mod stream;
 mod texture;
+mod tools;
 
 use std::sync::Arc;
 
@@ -51,6 +52,7 @@ use crate::config::{Capability, Config};
 use crate::exec::Simd;
 use crate::memory::Memory;
 use crate::session::Session;
+use crate::tools::Tools;
 use handle::Table;
 
 /// The unused bytes after each allocation when accesses are checked.
@@ -61,6 +63,7 @@ pub struct Runtime {
     session: Arc<Session>,
     config: Arc<Config>,
     simd: Simd,
+    tools: Tools,
     programs: Arc<Programs>,
     memory: Arc<Memory>,
     state: Mutex<State>,
@@ -141,14 +144,19 @@ impl Runtime {
         let (settings, session) = (session.settings.clone(), Arc::new(session));
         let config = Arc::new(settings.config);
         let simd = settings.simd.as_deref().map_or_else(|| Ok(Simd::detect()), Simd::parse)?;
+        let tools = Tools::new(&settings.tools, session.folder());
         let visible = attributes::visible_devices(visible, settings.devices);
-        let memory = Memory::new(visible.len(), config.memory.size.0, if settings.check { RED_ZONE } else { 0 })
-            .map_err(|why| {
-                format!("cannot reserve addresses for device memory: {why}; lower memory.size or raise ulimit -v")
-            })?;
+        let memory =
+            Memory::new(visible.len(), config.memory.size.0, if tools.checker.is_some() { RED_ZONE } else { 0 })
+                .map_err(|why| {
+                    format!("cannot reserve addresses for device memory: {why}; lower memory.size or raise ulimit -v")
+                })?;
         let state = State {
             console: console::Speaker::new(console),
-            queue: queue::Queue::new(visible.len()),
+            queue: queue::Queue::new(
+                visible.len(),
+                tools.checker.clone().filter(|checker| checker.kinds.orders_accesses()),
+            ),
             devices: visible.into_iter().map(|index| context::Device::new(index, &programs)).collect(),
             capability: config.device.capability,
             contexts: Table::default(),
@@ -166,6 +174,7 @@ impl Runtime {
             session,
             config,
             simd,
+            tools,
             programs,
             memory,
             state: Mutex::new(state),

@@ -53,9 +53,10 @@ impl Api<'_> {
         let (code, owner) = self.runtime.programs.code(library)?;
         Error::InvalidHandle.unless(owner.is_none_or(|owner| owner == context))?;
         let parsed = code.parsed().map_err(|(error, why)| self.give_up(error, format!("{}: {why}", code.origin)))?;
+        self.cover_all_code();
         let space = self.state.contexts.get(context)?.env.memory.clone();
         let (mut allocations, mut refusal) = (Vec::new(), None);
-        let module = exec::Module::load(parsed.linked.clone(), &space, &mut |variable| {
+        let module = exec::Module::load(parsed.linked.clone(), &space, &self.runtime.tools, &mut |variable| {
             let placed = self.place(context, library, variable).inspect_err(|&error| refusal = Some(error));
             let (address, fresh) = placed.map_err(|_| String::new())?;
             allocations.extend(Some(address).filter(|_| !variable.managed));

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -54,6 +54,7 @@ pub struct Code {
     images: Vec<Cow<'static, [u8]>>,
     /// What to call the code in messages.
     pub(super) origin: String,
+    covered: AtomicBool,
     parsed: OnceLock<std::result::Result<Parsed, (Error, String)>>,
 }
 
@@ -65,11 +66,16 @@ pub(super) struct Parsed {
 
 impl Code {
     pub fn new(images: Vec<Cow<'static, [u8]>>, origin: String) -> Code {
-        Code { images, origin, parsed: OnceLock::new() }
+        Code { images, origin, covered: AtomicBool::new(false), parsed: OnceLock::new() }
     }
 
     pub(super) fn parsed(&self) -> std::result::Result<&Parsed, (Error, String)> {
         self.parsed.get_or_init(|| self.parse()).as_ref().map_err(Clone::clone)
+    }
+
+    /// Gives `true` the first time only.
+    pub(super) fn begin_covering(&self) -> bool {
+        !self.covered.swap(true, Relaxed)
     }
 
     /// Checks every function's text, as the driver does when it compiles.
@@ -117,6 +123,10 @@ impl Programs {
     pub fn add(&self, code: Code, owner: Option<Handle>) -> Handle {
         let library = Library { code: Arc::new(code), owner, entries: FxHashMap::default(), managed: Vec::new() };
         self.book.lock().libraries.insert(self.next_handle(), library)
+    }
+
+    pub(super) fn all_code(&self) -> Vec<Arc<Code>> {
+        self.book.lock().libraries.0.values().map(|library| library.code.clone()).collect()
     }
 
     pub fn remove(&self, library: Handle) -> Result {

@@ -70,13 +70,14 @@ impl Api<'_> {
 
     /// Blocks until some tasks have ended.
     pub(in super::super) fn wait(&mut self, tasks: &[TaskId]) -> Result {
-        self.wait_unless(tasks, false)
+        self.wait_unless(tasks, false).inspect(|()| self.state.queue.seen(tasks))
     }
 
     /// Runs all that was submitted before the process ends. Kernels that wait for the host will wait in vain.
     pub fn finish(&mut self) {
         let tasks = self.state.queue.all_tails();
         _ = self.wait_unless(&tasks, true);
+        self.cover_all_code();
         self.state.queue.helpers.exiting = true;
     }
 
@@ -120,7 +121,7 @@ impl Api<'_> {
             }
         }
         self.catch_up(devices);
-        Error::NotReady.unless(done(self))
+        Error::NotReady.unless(done(self)).inspect(|()| self.state.queue.seen(tasks))
     }
 
     /// Keeps the queue's memory bounded. It gives way to a stall, which later work or the host may resolve.

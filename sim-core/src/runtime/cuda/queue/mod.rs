@@ -21,6 +21,7 @@ use super::stream::Stream;
 use super::{Api, Handle, HostCall, Result};
 use crate::engine::{Engine, Progress};
 use crate::exec::DeviceEnv;
+use crate::tools::check::Checker;
 
 /// With this many tasks unfinished, a submitting thread runs some first.
 const CAPACITY: usize = 2048;
@@ -92,12 +93,15 @@ pub(super) struct Queue {
     /// Counts the times that the program's threads have run the queue.
     host_steps: u64,
     helpers: helpers::Helpers,
+    /// Looks for races. It must know what the program has ordered, and not what happens to have run, so a tail then
+    /// stays until the host has waited for it.
+    checker: Option<Arc<Checker>>,
     /// The contexts whose kernels may have printed since the last flush.
     pub unflushed: SmallVec<[Arc<DeviceEnv>; 2]>,
 }
 
 impl Queue {
-    pub fn new(devices: usize) -> Queue {
+    pub fn new(devices: usize, checker: Option<Arc<Checker>>) -> Queue {
         let lane = |_| Lane {
             engine: None,
             taken: false,
@@ -114,6 +118,7 @@ impl Queue {
             submitted: 0,
             host_time: 0,
             turn: 0,
+            checker,
             submitter: 0,
             reproducible: true,
             waiting_threads: 0,
@@ -147,10 +152,18 @@ impl Queue {
         }
     }
 
+    /// Notes that the host knows these tasks to have ended.
+    fn seen(&mut self, tasks: &[TaskId]) {
+        if let Some(checker) = &self.checker {
+            checker.lock().launches.seen(tasks.iter().map(|task| task.0));
+            self.tails.retain(|_, tail| !tasks.contains(&tail.task));
+        }
+    }
+
     /// Takes a task out of the queue, and frees those that waited for it.
     fn complete(&mut self, id: TaskId, at: u64) {
         let Some(task) = self.tasks.remove(&id) else { return };
-        if self.tails.get(&task.stream).is_some_and(|tail| tail.task == id) {
+        if self.checker.is_none() && self.tails.get(&task.stream).is_some_and(|tail| tail.task == id) {
             self.tails.remove(&task.stream);
         }
         for id in task.dependents {
@@ -194,6 +207,10 @@ impl Api<'_> {
         let (id, ready_at) = (TaskId(super::next(&mut queue.submitted)), queue.host_time);
         queue.reproducible &= queue.submitter == 0 || queue.submitter == thread;
         queue.submitter = thread;
+        if let Some(checker) = &queue.checker {
+            let launch = if let Work::Launch(queued) = &work { Some(queued.launch.id) } else { None };
+            checker.lock().launches.submitted(id.0, after.iter().map(|task| task.0), launch);
+        }
         let mut waits_for = 0;
         for earlier in after {
             if let Some(earlier) = queue.tasks.get_mut(earlier) {

@@ -118,6 +118,7 @@ impl Api<'_> {
         if !unflushed.iter().any(|env| Arc::ptr_eq(env, &launch.device)) {
             unflushed.push(launch.device.clone());
         }
+        self.show_findings();
         if let Some(fault) = &finished.fault {
             let (error, as_on_hardware) = Error::of_fault(fault.kind);
             if self.poison(task, error) {
@@ -187,7 +188,7 @@ impl Api<'_> {
                     return true;
                 }
                 (Work::Transferring(transfer), Ok(())) => {
-                    transfer.perform(&self.runtime.memory);
+                    transfer.perform(&self.runtime.memory, self.runtime.tools.checker.as_deref());
                     self.tell_caches(&transfer);
                 }
                 (Work::Stamp(stamp, _signal), _) => _ = stamp.set(now),
