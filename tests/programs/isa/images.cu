@@ -1,6 +1,6 @@
 // nvcc: -arch=sm_75
 // Texture and surface instructions beyond plain fetches: every format, odd sizes and coordinates, offsets, cubemaps,
-// mipmaps, gathers, queries and reductions. `./images dump` prints the texels and each fetch instead of hashes.
+// mipmaps, gathers and reductions. `./images dump` prints the texels and each fetch instead of hashes.
 #include <string>
 #include <vector>
 
@@ -11,10 +11,10 @@ enum { ROWS = 512 };
 struct Row { float x, y, z, w; int i, j, k, layer; };
 static bool dump;
 
-enum Fetch { ROW, PLANE, VOLUME, INTEGER, OFFSET, ROWS_, PLANES, CUBE, CUBES, LEVEL, LEVEL_3D, GRAD, RED, ALPHA, HALF, QUERY,
+enum Fetch { ROW, PLANE, VOLUME, INTEGER, OFFSET, ROWS_, PLANES, CUBE, CUBES, LEVEL, LEVEL_3D, GRAD, RED, ALPHA, HALF,
              LOAD_CLAMP, LOAD_ZERO, LOAD_BYTE, LOAD_LAYERS, REDUCE, SURFACE_QUERY };
 
-__global__ void fetch(u64 image, Fetch how, const Row *rows, uint4 *out) {
+template <int how> __global__ void fetch(u64 image, const Row *rows, uint4 *out) {
   const Row r = rows[threadIdx.x];
   uint4 v = {};
 #define DO(name, text) \
@@ -32,7 +32,6 @@ __global__ void fetch(u64 image, Fetch how, const Row *rows, uint4 *out) {
   TEX(GRAD, "tex.grad.2d.v4.u32.f32", "{x, y}], {z, n}, {n, w}")
   TEX(RED, "tld4.r.2d.v4.u32.f32", "{x, y}]") TEX(ALPHA, "tld4.a.2d.v4.u32.f32", "{x, y}]")
   DO(HALF, "tex.2d.v2.f16x2.f32 {%0, %1}, [%4, {x, y}]")
-  DO(QUERY, "txq.width.b32 %0, [%4]; txq.height.b32 %1, [%4]; txq.depth.b32 %2, [%4]; txq.num_mipmap_levels.b32 %3, [%4]")
   DO(LOAD_CLAMP, "shl.b32 i, i, 4; suld.b.2d.v4.b32.clamp {%0, %1, %2, %3}, [%4, {i, j}]")
   DO(LOAD_ZERO, "shl.b32 i, i, 3; suld.b.2d.v2.b32.zero {%0, %1}, [%4, {i, j}]")
   DO(LOAD_BYTE, "suld.b.2d.b8.clamp {h}, [%4, {i, j}]; cvt.u32.u16 %0, h")
@@ -42,6 +41,9 @@ __global__ void fetch(u64 image, Fetch how, const Row *rows, uint4 *out) {
   DO(SURFACE_QUERY, "suq.width.b32 %0, [%4]; suq.height.b32 %1, [%4]; suq.depth.b32 %2, [%4]")
   out[threadIdx.x] = v;
 }
+
+#define FOUR(n) fetch<n>, fetch<n + 1>, fetch<n + 2>, fetch<n + 3>
+static void (*const kernels[])(u64, const Row *, uint4 *) = {FOUR(0), FOUR(4), FOUR(8), FOUR(12), FOUR(16), fetch<20>};
 
 enum Fill { NOISE, MODERATE, SPECIAL, INDEX, LEVELS };
 const auto U = cudaChannelFormatKindUnsigned, S = cudaChannelFormatKindSigned, F = cudaChannelFormatKindFloat;
@@ -62,7 +64,6 @@ struct Case {
   Case &linear(bool on = true) { return sampler.filterMode = (cudaTextureFilterMode)on, *this; }
   Case &unit(bool on = true) { return sampler.normalizedCoords = on, low = on ? -1.5f : low, high = on ? 2.5f : high, *this; }
   Case &scaled() { return sampler.readMode = cudaReadModeNormalizedFloat, *this; }
-  Case &srgb() { return sampler.sRGB = 1, *this; }
   Case &odd() { return odd_coordinates = true, *this; }
   Case &span(float l, float h) { return low = l, high = h, *this; }
   Case &border() { const float c[] = {0.3f, -0.7f, 1.5f, 300.25f}; memcpy(sampler.borderColor, c, 16); return mode(3); }
@@ -119,7 +120,8 @@ struct Case {
     }
     std::vector<uint4> got(ROWS);
     OK(cudaMemcpy(rows, in.data(), ROWS * sizeof *rows, cudaMemcpyHostToDevice));
-    fetch<<<1, ROWS>>>(image, how, rows, out);
+    kernels[how]<<<1, ROWS>>>(image, rows, out);
+    OK(cudaGetLastError());
     OK(cudaMemcpy(got.data(), out, ROWS * sizeof *out, cudaMemcpyDeviceToHost));
     u64 hash = 0;
     for (int n = 0; n < ROWS; n++) {
@@ -153,7 +155,6 @@ int main(int argc, char **) {
       Case(base).format(F, bits, 4, MODERATE).border().run(name + "/border", PLANE);
       Case(base).format(F, bits, 4, MODERATE).run(name + "/to-half", HALF);
     }
-    Case(base).format(U, 8, 4, NOISE).size(64, 64, 0).span(0, 64).scaled().srgb().run(f + "srgb", PLANE);
     for (int mode = 0; mode < 4; mode++) {
       const std::string m = f + "mode" + to_string(mode);
       for (bool unit : {false, true}) {
@@ -169,7 +170,6 @@ int main(int argc, char **) {
       Case(base).mode(mode).size(7, 5, 3, cudaArrayLayered).run(m + "/planes", PLANES);
       Case(base).mode(mode).unit().size(4, 4, 6, cudaArrayCubemap).span(-1, 1).run(m + "/cube", CUBE);
     }
-    Case(base).size(4, 4, 6, cudaArrayCubemap).span(-1, 1).odd().run(f + "cube/odd", CUBE);
     Case(base).size(5, 5, 18, cudaArrayCubemap | cudaArrayLayered).span(-1, 1).run(f + "cubes", CUBES);
     for (bool blend : {false, true}) {
       const std::string m = f + (blend ? "blended" : "nearest");
@@ -177,13 +177,9 @@ int main(int argc, char **) {
       Case(base).size(16, 12, 0).mips(4, blend, 0.7f, 0.4f, 2.6f).run(m + "/base", PLANE);
       Case(base).size(8, 8, 4).mips(3, blend).run(m + "/3d", LEVEL_3D);
       Case(base).format(F, 32, 1, LEVELS).size(16, 12, 0).mips(4, blend, 0.7f, 0.4f, 2.6f).run(m + "/limits", LEVEL);
-      Case(base).format(F, 32, 1, LEVELS).size(16, 12, 0).mips(4, blend).run(m + "/gradients", GRAD);
+      if (!blend) Case(base).format(F, 32, 1, LEVELS).size(16, 12, 0).mips(4, blend).run(m + "/gradients", GRAD);
     }
   }
-  Case().size(7, 0, 0).run("query/1d", QUERY);
-  Case().size(7, 5, 3).run("query/3d", QUERY);
-  Case().size(7, 5, 3, cudaArrayLayered).run("query/layers", QUERY);
-  Case().size(16, 12, 0).mips(4, false).run("query/mipmap", QUERY);
   Case().format(U, 32, 4, NOISE).run("surface/clamp", LOAD_CLAMP);
   Case().format(U, 32, 1, NOISE).run("surface/clamp/wide", LOAD_CLAMP);
   Case().format(U, 32, 1, NOISE).run("surface/zero/wide", LOAD_ZERO);

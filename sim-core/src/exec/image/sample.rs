@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::texel::{self, FULL_WEIGHT, Texel};
+use super::texel::{self, FULL_WEIGHT, Quad, Texel};
 use super::{AddressMode, Filter, Image, Level, Shape};
 use crate::exec::Trap;
 
@@ -13,7 +13,7 @@ pub(super) struct Position {
     /// The geometry that the instruction names.
     pub shape: Shape,
     pub coordinates: [f64; 3],
-    /// Integer coordinates count texels, and are never filtered.
+    /// Integer coordinates count texels, are never filtered, and give zero outside the texture.
     pub is_integer: bool,
     pub layer: u32,
     pub offset: [i32; 3],
@@ -26,6 +26,16 @@ pub(super) enum Detail {
     Gradients([[f64; 3]; 2]),
 }
 
+/// Which texels a fetch takes.
+#[derive(Clone, Copy, PartialEq)]
+enum Footprint {
+    Nearest,
+    /// Clamping limits the coordinate, before the weights are taken.
+    Blend,
+    /// Clamping limits each texel's index.
+    Gather,
+}
+
 /// Along one axis: two neighbouring texels (`None` for the border), and the weight of the second.
 #[derive(Clone, Copy)]
 struct Span {
@@ -33,20 +43,24 @@ struct Span {
     weight: i64,
 }
 
-/// A coordinate is limited to this many texels, far beyond any texture.
-const FARTHEST: f64 = (1u64 << 40) as f64;
+/// Beyond this, an `f32` is an even number far outside any texture, and its size makes no difference.
+const FARTHEST: f64 = (1u64 << 30) as f64;
 
-fn span(coordinate: f64, offset: i32, size: u32, mode: AddressMode, filter: Filter) -> Span {
+/// A normalised coordinate is cut to a multiple of the inverse of this.
+const NORMALIZED_STEPS: f64 = (1u64 << 21) as f64;
+
+fn span(coordinate: f64, offset: i32, size: u32, mode: AddressMode, footprint: Footprint) -> Span {
     let size = i64::from(size);
-    let steps = (coordinate.clamp(-FARTHEST, FARTHEST) * 256.0).floor() as i64;
-    let rounded = (coordinate.clamp(-FARTHEST, FARTHEST) * 256.0 + 0.5).floor() as i64;
-    let mut fixed = 256 * i64::from(offset) + if filter == Filter::Linear { rounded - 128 } else { steps & !255 };
-    if mode == AddressMode::Clamp {
+    let steps = (coordinate * 256.0).floor() as i64;
+    let rounded = (coordinate * 256.0 + 0.5).floor() as i64;
+    let mut fixed =
+        256 * i64::from(offset) + if footprint == Footprint::Nearest { steps & !255 } else { rounded - 128 };
+    if mode == AddressMode::Clamp && footprint != Footprint::Gather {
         fixed = fixed.clamp(0, 256 * (size - 1));
     }
     let index = |index: i64| match mode {
         _ if (0..size).contains(&index) => Some(index),
-        AddressMode::Clamp => Some(size - 1),
+        AddressMode::Clamp => Some(index.clamp(0, size - 1)),
         AddressMode::Wrap => Some(index.rem_euclid(size)),
         AddressMode::Mirror => Some(index.rem_euclid(2 * size).min((-1 - index).rem_euclid(2 * size))),
         AddressMode::Border => None,
@@ -76,38 +90,48 @@ impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
     pub fn sample(&mut self, position: Position, detail: Detail) -> Result<[u32; 4], Trap> {
         let image = self.image;
         let blends = texel::gives_floats(image) && !position.is_integer;
-        let filter = if blends { image.sampler.filter } else { Filter::Point };
+        let footprint =
+            if blends && image.sampler.filter == Filter::Linear { Footprint::Blend } else { Footprint::Nearest };
         let detail = self.level_of_detail(detail);
         let detail = if blends && image.sampler.mip_filter == Filter::Linear { detail } else { (detail + 128) & !255 };
         let (level, fraction) = ((detail >> 8) as usize, detail & 255);
-        if filter == Filter::Point && fraction == 0 {
+        if footprint == Footprint::Nearest && fraction == 0 {
             let level = &image.levels[level];
-            let texel = self.texel(level, self.spans(position, level, filter).map(|span| span.indices[0]))?;
-            return Ok(texel::widen(image, texel));
+            let indices = self.spans(position, level, footprint).map(|span| span.indices[0]);
+            return Ok(if position.is_integer && indices.contains(&None) {
+                [0; 4]
+            } else {
+                texel::widen(image, self.texel(level, indices)?)
+            });
         }
-        let mut texels = SmallVec::<[(i64, Texel); 16]>::new();
+        let mut quads = SmallVec::<[Quad; 4]>::new();
         for (level, weight) in image.levels[level..].iter().zip([FULL_WEIGHT - fraction, fraction]) {
-            let [x, y, z] = self.spans(position, level, filter);
+            let [x, y, z] = self.spans(position, level, footprint);
             // A tie goes to the higher texel, except in the split along y of the lower x.
             let split = |whole: i64, span: Span, tie: i64| {
                 let higher = (whole * span.weight + 127 + tie) >> 8;
                 [(whole - higher, span.indices[0]), (higher, span.indices[1])]
             };
-            for (weight, z) in split(weight, z, 1) {
-                for (side, (weight, x)) in (0..).zip(split(weight, x, 1)) {
-                    for (weight, y) in split(weight, y, side).into_iter().filter(|&(weight, _)| weight != 0) {
-                        texels.push((weight, self.texel(level, [x, y, z])?));
+            for (weight, z) in split(weight, z, 1).into_iter().filter(|&(weight, _)| weight != 0) {
+                let mut quad = Quad::default();
+                // A texel whose weight is only rounded to zero is still read, and counts if it is not finite.
+                let [columns, rows] = [x, y].map(|span| if span.weight == 0 { 1 } else { 2 });
+                for (side, (weight, x)) in split(weight, x, 1).into_iter().enumerate().take(columns) {
+                    for (corner, (weight, y)) in quad[2 * side..][..rows].iter_mut().zip(split(weight, y, side as i64))
+                    {
+                        *corner = (weight, self.texel(level, [x, y, z])?);
                     }
                 }
+                quads.push(quad);
             }
         }
-        Ok(texel::blend(image, &texels))
+        Ok(texel::blend(image, &quads))
     }
 
     /// One channel of the four texels that linear filtering would blend, anticlockwise from the lower left.
     pub fn gather(&mut self, position: Position, channel: usize) -> Result<[u32; 4], Trap> {
         let level = &self.image.levels[0];
-        let [x, y, z] = self.spans(position, level, Filter::Linear);
+        let [x, y, z] = self.spans(position, level, Footprint::Gather);
         let mut words = [0; 4];
         for (word, (i, j)) in words.iter_mut().zip([(0, 1), (1, 1), (1, 0), (0, 0)]) {
             *word = texel::widen(self.image, self.texel(level, [x.indices[i], y.indices[j], z.indices[0]])?)[channel];
@@ -120,24 +144,24 @@ impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
         let Image { levels, sampler, .. } = self.image;
         let asked = match detail {
             _ if levels.len() == 1 => return 0,
-            Detail::Base => 0.0,
+            Detail::Base => -f64::from(sampler.mip_bias),
             Detail::Level(level) => level,
             Detail::Gradients(gradients) => {
                 let squared = |gradient: [f64; 3]| {
                     (0..3).map(|axis| (gradient[axis] * f64::from(levels[0].extent[axis])).powi(2)).sum::<f64>()
                 };
-                libm::log2(squared(gradients[0]).max(squared(gradients[1]))) / 2.0
+                libm::log2(squared(gradients[0]).max(squared(gradients[1]))) / 2.0 + 0.5 / 256.0
             }
         };
-        let fixed = |level: f64| (level.clamp(-64.0, 64.0) * 256.0).floor() as i64;
+        let fixed = |level: f64| (level.clamp(-64.0, 64.0) * 256.0) as i64;
         let limited = (fixed(asked) + fixed(sampler.mip_bias.into()))
             .max(fixed(sampler.mip_min.into()))
             .min(fixed(sampler.mip_max.into()));
         limited.clamp(0, 256 * (levels.len() as i64 - 1))
     }
 
-    /// A texture of one dimension acts as one row of two, sampled at y = 0.
-    fn spans(&self, position: Position, level: &Level, filter: Filter) -> [Span; 3] {
+    /// Without layers, a texture of one dimension acts as one row of two, sampled at y = 0.
+    fn spans(&self, position: Position, level: &Level, footprint: Footprint) -> [Span; 3] {
         let (sampler, shape) = (&self.image.sampler, position.shape);
         let (face, coordinates) =
             if shape.is_cube() { cube_face(position.coordinates) } else { (0, position.coordinates) };
@@ -145,22 +169,32 @@ impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
         let along = |axis: usize| {
             let size = level.extent[axis];
             let mode = match sampler.address[axis] {
+                _ if position.is_integer => AddressMode::Border,
                 AddressMode::Wrap | AddressMode::Mirror if !normalized => AddressMode::Clamp,
                 mode => mode,
             };
-            let coordinate = if coordinates[axis].is_nan() { 0.0 } else { coordinates[axis] };
+            let is_normal = coordinates[axis].abs() >= f32::MIN_POSITIVE.into();
+            let coordinate = if is_normal { coordinates[axis].clamp(-FARTHEST, FARTHEST) } else { 0.0 };
             span(
-                if normalized { coordinate * f64::from(size) } else { coordinate },
+                if normalized {
+                    (coordinate * NORMALIZED_STEPS).floor() / NORMALIZED_STEPS * f64::from(size)
+                } else {
+                    coordinate
+                },
                 position.offset[axis],
                 size,
                 mode,
-                filter,
+                footprint,
             )
         };
         let (faces, depth) = (if shape.is_cube() { 6 } else { 1 }, level.extent[2]);
         let slice = (position.layer.min((depth / faces).saturating_sub(1)) * faces + face).min(depth - 1);
-        let fixed_slice = Span { indices: [Some(slice.into()); 2], weight: 0 };
-        [along(0), along(1), if shape == Shape::Volume { along(2) } else { fixed_slice }]
+        let fixed = |index: u32| Span { indices: [Some(index.into()); 2], weight: 0 };
+        [
+            along(0),
+            if shape == Shape::LayeredRows { fixed(0) } else { along(1) },
+            if shape == Shape::Volume { along(2) } else { fixed(slice) },
+        ]
     }
 
     fn texel(&mut self, level: &Level, indices: [Option<i64>; 3]) -> Result<Texel, Trap> {

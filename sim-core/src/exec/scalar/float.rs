@@ -135,6 +135,11 @@ impl Format {
         sign | self.infinity | 1 << (self.fraction_bits - 1) | payload
     }
 
+    /// A number of a narrower format in this one. A NaN keeps its payload.
+    pub fn widen(self, from: Format, x: u64) -> u64 {
+        if from.is_nan(x) { self.quiet_nan_from(from, x) } else { self.nearest(from.value(x)) }
+    }
+
     /// The exact value of `x`.
     #[inline(always)]
     pub fn value(self, x: u64) -> f64 {

@@ -9,6 +9,7 @@
 // KINDS describes the registers %d, %a, %b, %c and %e, which a TEXT without operands takes in that order:
 //   a kind from inputs.h; D or S for the first or last type in TEXT; BIT for a predicate; KIND*N for a vector;
 //   F8 for four FP8 numbers; PAIRS and HALVES for the metadata of a sparse matrix.
+// A line that starts with a dot gives the .version and .target of those below it.
 // TEXT may also use the predicate %q (a further result), the word %t, the addresses %global and %shared of 16 bytes
 // that are the thread's own, and the address %table of 4096 random bytes that are the warp's.
 #include <cuda.h>
@@ -176,7 +177,8 @@ struct Case {
 int main(int argc, char **argv) {
   std::ifstream file(argc > 1 ? argv[1] : "");
   if (!file) return fputs("usage: forms TABLE [dump [LINE] | ptx]\n", stderr), 2;
-  const string mode = argc > 2 ? argv[2] : "", header = ".version 8.4\n.target sm_90\n.address_size 64\n";
+  const string mode = argc > 2 ? argv[2] : "";
+  string header = ".version 8.4\n.target sm_90\n.address_size 64\n";
   CUdeviceptr device_in, device_out, table;
   vector<u64> out(SCALAR_ROWS * OUTPUTS), noise(SCALAR_ROWS / 32 * TABLE / 8);
   Rng r = {3};
@@ -191,7 +193,8 @@ int main(int argc, char **argv) {
   int number = 0;
   for (string line; getline(file, line);) {
     number++;
-    if (line.empty() || line[0] == '#' || (argc > 3 && atoi(argv[3]) != number)) continue;
+    if (line[0] == '.') header = line + "\n.address_size 64\n";
+    if (line.find(" | ") == string::npos || (argc > 3 && atoi(argv[3]) != number)) continue;
     const size_t bar = line.find(" | ");
     vector<Case> cases;
     string ptx;
