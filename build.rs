@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+#[expect(dead_code, reason = "the shim uses the rest")]
+#[path = "math-libs/src/exports.rs"]
+mod stand_ins;
 #[path = "cudart-shim/build/stubs.rs"]
 mod stubs;
 #[expect(dead_code, reason = "the shim uses the rest")]
@@ -20,7 +23,7 @@ const CORE: &str = "libwarpsim.so";
 const AUDITOR: &str = "libwarpsim-audit.so";
 /// Each crate that is a core, the file that cargo makes of it, and its name beside the stubs.
 const CORES: &[(&str, &str, &str)] = &[("cudart-shim", "libcudart_shim.so", CORE)];
-const INPUTS: &[&str] = &["Cargo.lock", "configs", "cudart-shim", "ptx-frontend", "sim-core"];
+const INPUTS: &[&str] = &["Cargo.lock", "configs", "cudart-shim", "math-libs", "ptx-frontend", "sim-core"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     if env::var("CARGO_CFG_TARGET_OS")? != "linux" || env::var("CARGO_CFG_TARGET_ARCH")? != "x86_64" {
@@ -36,9 +39,11 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // In the order of preloading.
     let mut files = vec![(AUDITOR.to_owned(), "Auditor"), (CORE.to_owned(), "Cuda")];
-    for stub in cuda_stubs() {
-        stub.build(&out)?;
-        files.push((stub.soname, "Cuda"));
+    for (stubs, role) in [(cuda_stubs(), "Cuda"), (stand_in_stubs(), "StandIn")] {
+        for stub in stubs {
+            stub.build(&out)?;
+            files.push((stub.soname, role));
+        }
     }
     embed(&out, &files)
 }
@@ -84,6 +89,28 @@ fn cuda_stubs() -> Vec<Stub> {
     // A program that opens the runtime without naming a version gets that of CUDA 12.
     let plain = RUNTIMES.iter().position(|(suffix, _)| *suffix == "12").map(|runtime| stub("libcudart.so", runtime));
     versioned.chain(plain).chain(["libcuda.so.1", "libcuda.so"].map(|soname| stub(soname, RUNTIMES.len()))).collect()
+}
+
+/// A library for each cuBLAS and each cuRAND.
+fn stand_in_stubs() -> Vec<Stub> {
+    let mut stubs = Vec::new();
+    for (stem, _) in stand_ins::LIBRARIES {
+        for (ending, version) in stand_ins::versions(stem) {
+            let own = stand_ins::names().enumerate().filter(|(_, name)| name.starts_with(&stem["lib".len()..]));
+            let exports = own.map(|(index, name)| Export {
+                name: name.into(),
+                target: "warpsim_library_enter".into(),
+                code: stand_ins::code(index, version),
+            });
+            stubs.push(Stub {
+                soname: format!("{stem}.so{ending}"),
+                versioned: true,
+                core: CORE,
+                exports: exports.collect(),
+            });
+        }
+    }
+    stubs
 }
 
 /// Writes the list that `src/libraries.rs` includes. Each file comes with the name of its `Role`.

@@ -21,7 +21,6 @@ enum Role {
     /// The runtime and the driver.
     Cuda,
     /// What `--own-libs=off` leaves out.
-    #[allow(dead_code)]
     StandIn,
 }
 

@@ -10,6 +10,7 @@ mod ffi;
 mod image;
 mod loader;
 mod process;
+mod stand_ins;
 #[path = "../build/table.rs"]
 #[cfg_attr(not(test), expect(dead_code, reason = "the build scripts use the rest"))]
 mod table;

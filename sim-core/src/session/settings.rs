@@ -132,6 +132,12 @@ pub const FLAGS: &[Flag] = &[
             Ok(())
         },
     ),
+    flag(
+        "own-libs",
+        "on|off",
+        "Whether warpsim's cuBLAS and cuRAND replace the program's [default: on]",
+        |settings, text| switch(text).map(|on| settings.own_libs = on),
+    ),
     flag("quiet", "", "Print no summary, progress or notes; errors are still printed", |settings, text| {
         switch(text).map(|on| settings.quiet = on)
     }),
