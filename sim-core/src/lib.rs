@@ -1,5 +1,6 @@
 //! The simulator as an ordinary library, with no process-wide state.
 
+mod bits;
 pub mod config;
 mod engine;
 mod exec;

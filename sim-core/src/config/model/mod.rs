@@ -1,11 +1,13 @@
-//! The keys of a model. The comments here become the reference page.
+//! The keys of a model. The comments in this folder become the reference page.
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Bytes, BytesPerSecond, Capability, Hertz, Nanoseconds};
 
-/// Declares tables of the model. `in LOW..=HIGH` after a type bounds a number.
+/// Declares tables of the model. `[LOW..=HIGH]` after a type bounds a number.
 macro_rules! tables {
     ($($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $key:ident: $kind:ty $([$low:literal..=$high:literal])?,)* })*) => {$(
         $(#[$doc])*
@@ -18,6 +20,24 @@ macro_rules! tables {
     )*};
 }
 
+/// Declares keys that take one of a few words.
+macro_rules! choices {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $word:ident,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $name {
+            $($(#[$meta])* $word,)*
+        }
+    )*};
+}
+
+mod memory;
+mod sm;
+
+pub use memory::*;
+pub use sm::*;
+
 tables! {
     /// A model of a GPU.
     Config {
@@ -29,9 +49,23 @@ tables! {
         clock: Clocks,
         memory: Memory,
         copy: Copies,
+        launch: Launches,
         sm: Sm,
+        units: Units,
+        ops: Ops,
+        machine: Machine,
+        shared: Shared,
+        l1: L1,
+        instruction_cache: InstructionCache,
+        constant_cache: SmallCache,
+        texture_cache: SmallCache,
+        crossbar: Crossbar,
         l2: L2,
         dram: Dram,
+        energy: Energy,
+        /// Parameters of policies, as `policies.NAME.PARAMETER`.
+        #[serde(default)]
+        policies: BTreeMap<String, BTreeMap<String, u32>>,
     }
 
     /// What the runtime reports about the device, and the limits that it puts on a launch.
@@ -91,41 +125,29 @@ tables! {
         dram_efficiency: f64 [0.01..=1.0],
     }
 
-    /// A streaming multiprocessor's resources and its warp schedulers.
-    Sm {
-        /// SMs in the GPU.
-        count: u32 [1..=1024],
-        /// Resident warps.
-        max_warps: u32 [1..=256],
-        /// Resident blocks.
-        max_blocks: u32 [1..=64],
-        /// 32-bit registers.
-        registers: u32 [1024..=16777216],
-        /// Equal parts of the register file. A warp's registers lie in one of them.
-        register_files: u32 [1..=8],
-        /// A warp's registers are rounded up to a multiple of this.
-        register_unit: u32 [32..=1024],
-        /// Shared memory for all resident blocks.
-        shared_memory: Bytes,
-        /// A block's shared memory is rounded up to a multiple of this.
-        shared_unit: Bytes,
-        /// Shared memory that the system adds to each block.
-        shared_reserve: Bytes,
+    /// How kernels and their blocks start.
+    Launches {
+        /// The fixed cycles of a launch, before its first block.
+        latency: u32 [0..=1000000],
+        /// The policy that chooses an SM for each block.
+        scheduler: String,
+        /// Cycles from one block's start to the next, anywhere in the GPU.
+        block_interval: f64 [0.0..=10000.0],
+        /// Cycles from one warp's start to the next on an SM.
+        warp_interval: f64 [0.0..=10000.0],
+        /// The least cycles from a block's end to the start of the one that takes its place.
+        block_gap: u32 [0..=100000],
     }
 
-    /// The L2 cache.
-    L2 {
-        /// Capacity of all slices together, or 0 for no L2.
-        size: Bytes,
-    }
-
-    /// DRAM channels.
-    Dram {
-        /// Independent channels.
-        channels: u32 [1..=256],
-        /// The width of a channel's data bus.
-        bus_bytes: u32 [1..=128],
-        /// Transfers on the data bus in each DRAM cycle.
-        transfers_per_cycle: u32 [1..=16],
+    /// Picojoules for each event. They give a rough estimate of dynamic energy, which nothing has validated.
+    Energy {
+        /// One lane of an instruction, with its register accesses.
+        thread_instruction: f64 [0.0..=1000000.0],
+        /// One pass through shared memory, or one access to a first-level cache.
+        l1_access: f64 [0.0..=1000000.0],
+        /// One sector through the crossbar and L2.
+        l2_sector: f64 [0.0..=1000000.0],
+        /// One byte to or from DRAM.
+        dram_byte: f64 [0.0..=1000000.0],
     }
 }
