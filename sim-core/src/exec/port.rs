@@ -68,6 +68,10 @@ pub(crate) struct Port {
     pub accesses: Vec<Access>,
     /// Whether a kernel has read memory that the host can write behind the simulator's back.
     pub read_host_memory: bool,
+    /// Whether an atomic has been logged whose result is yet to reach a register. The engine clears it.
+    pub results_pending: bool,
+    /// The nanoseconds that a `nanosleep` has asked for. The engine clears it.
+    pub sleep: u64,
     pub(super) mode: Mode,
     pub(super) traces: bool,
     /// Whether the current operation has read something that the log is yet to change.
@@ -235,6 +239,7 @@ impl Port {
     }
 
     pub(super) fn log(&mut self, effect: Effect) {
+        self.results_pending |= matches!(effect, Effect::Atomic { result: Some(_), .. });
         self.log.push_back(Entry { cycle: self.cycle, owner: self.owner, effect });
     }
 

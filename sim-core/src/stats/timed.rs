@@ -35,6 +35,41 @@ pub struct Timed {
     /// Requests for one sector each.
     pub l2: CacheStats,
     pub dram: DramStats,
+    /// A rough estimate of dynamic energy, from the model's `energy` table. Nothing has validated it.
+    pub microjoules: f64,
+    /// What the policies have counted since the device's last launch ended.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub policy_counters: BTreeMap<String, u64>,
+    /// Progress over time, at most 48 points. The last is the launch's end.
+    #[serde(default)]
+    pub samples: Vec<Sample>,
+    /// The source lines that ran, if the program was built with `-lineinfo`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<LineStats>,
+}
+
+/// How far a launch had come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Sample {
+    /// From the launch's start.
+    pub cycle: u64,
+    pub thread_instructions: u64,
+}
+
+/// What one line of the source did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LineStats {
+    pub file: String,
+    pub line: u32,
+    /// Operations issued, after the mapping from PTX to machine operations.
+    pub warp_instructions: u64,
+    /// The same, times the mean of the lanes at work in the straight run of code around each.
+    pub thread_instructions: u64,
+    /// Cycles in which a warp could not issue its next operation, which belonged to this line.
+    pub stall_cycles: u64,
+    /// Sectors of global memory beyond those that the accesses would fill if they were packed.
+    pub uncoalesced: u64,
+    pub bank_conflicts: u64,
 }
 
 /// How full the SMs were.

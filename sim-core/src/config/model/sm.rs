@@ -167,7 +167,7 @@ tables! {
     Shared {
         /// Banks of 4 bytes. A power of two.
         banks: u32 [1..=64],
-        /// Cycles for each pass of an atomic. Lanes that update one word need a pass each.
-        atomic_cycles: u32 [1..=1000],
+        /// Cycles for each pass of an atomic. Lanes that update one word need a pass each. With 0 it costs what a load does.
+        atomic_cycles: u32 [0..=1000],
     }
 }

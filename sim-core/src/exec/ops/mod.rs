@@ -10,7 +10,7 @@ pub(super) mod transfer;
 
 use ptx_frontend::ast::{Instruction, Operand, Space, Type};
 
-use super::{Context, Decoded, FaultKind, Operands, Trap, WarpOp, image, tensor};
+use super::{Context, Decoded, FaultKind, Operands, Src, Trap, WarpOp, image, tensor};
 
 /// Decodes an instruction of any family that runs as an extension.
 pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Option<Decoded> {
@@ -19,8 +19,11 @@ pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Opti
         "cp" => async_copy::decode(instruction, operands),
         "isspacep" | "activemask" | "createpolicy" => moves::decode_query(instruction, operands),
         "trap" | "brkpt" => Ok(Box::new(Fail(FaultKind::Trap, "the kernel executed a trap".to_owned()))),
+        "nanosleep" => operands_of(instruction, 0)
+            .and_then(|[time]| operands.src(time, Type::U32))
+            .map(|time| Box::new(Sleep(time)) as Box<dyn WarpOp>),
         // Hints, and waits for what is always complete here.
-        "prefetch" | "prefetchu" | "applypriority" | "discard" | "nanosleep" | "pmevent" | "griddepcontrol"
+        "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent" | "griddepcontrol"
         | "setmaxnreg" => Ok(Box::new(Nothing)),
         _ => return tensor::decode(instruction, operands).or_else(|| image::decode(instruction, operands)),
     })
@@ -30,6 +33,16 @@ pub(super) struct Nothing;
 
 impl WarpOp for Nothing {
     fn execute(&self, _: &mut Context) -> Result<(), Trap> {
+        Ok(())
+    }
+}
+
+struct Sleep(Src);
+
+impl WarpOp for Sleep {
+    fn execute(&self, cx: &mut Context) -> Result<(), Trap> {
+        // The PTX manual limits a sleep to a millisecond.
+        cx.port.sleep = u64::from(cx.get(self.0, cx.lanes.first()) as u32).min(1_000_000);
         Ok(())
     }
 }

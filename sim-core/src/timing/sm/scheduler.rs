@@ -9,7 +9,7 @@ use crate::policy::warp_scheduler::{self, WarpScheduler, Warps};
 use crate::policy::{self, Counters};
 use crate::timing::time::{Cycle, NEVER};
 
-pub(super) const UNITS: [Unit; 8] =
+pub(in crate::timing) const UNITS: [Unit; 8] =
     [Unit::Int, Unit::Fp32, Unit::Fp64, Unit::Sfu, Unit::Tensor, Unit::Control, Unit::Constant, Unit::LoadStore];
 
 /// The cycles that the wheel spans. Longer sleeps are kept in a list.

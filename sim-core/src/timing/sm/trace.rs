@@ -113,6 +113,8 @@ impl Trace {
         }
         let action = match (access.space, access.kind, site.path) {
             (Space::Shared, ..) => {
+                let is_atomic = is_atomic && geometry.atomic_cycles > 0;
+                access.kind = if is_atomic { AccessKind::Atomic } else { AccessKind::Read };
                 let (passes, least) = banks::passes(access, access.bytes.max(site.width.into()), geometry.banks);
                 record.shared_cycles += passes * if is_atomic { geometry.atomic_cycles } else { 1 };
                 record.conflicts += passes - least;

@@ -25,7 +25,11 @@ pub(super) enum Step {
 impl Api<'_> {
     fn new_engine(&self) -> Box<dyn Engine> {
         let settings = &self.runtime.session.settings;
-        Box::new(Functional::new(settings.threads))
+        if settings.functional {
+            Box::new(Functional::new(settings.threads))
+        } else {
+            Box::new(crate::timing::Gpu::new(self.runtime.config.clone(), settings.threads))
+        }
     }
 
     /// The device must have work, and no other thread may have taken it.
