@@ -10,17 +10,20 @@ use std::path::Path;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use super::{Config, ConfigError, PRESETS, schema};
+use super::{Config, ConfigError, PRESETS, gpgpusim, schema};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_EXTENDS: usize = 16;
 
 /// Values by dotted key, each with its place: `file:line` or the flag.
 #[derive(Default)]
-pub(super) struct Settings(BTreeMap<String, (Value, String)>);
+pub(super) struct Settings {
+    values: BTreeMap<String, (Value, String)>,
+    pub notes: Vec<String>,
+}
 
 /// The candidate closest to a mistyped word, if any is close.
-pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(super) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let last = |key: &'_ str| key.rsplit('.').next().map(str::to_owned);
     let likeness = |candidate: &str| {
@@ -47,7 +50,7 @@ pub(super) fn read_text(path: &Path) -> Result<String, ConfigError> {
 
 impl Settings {
     pub fn set(&mut self, key: &str, value: impl Into<Value>, place: impl Into<String>) {
-        self.0.insert(key.into(), (value.into(), place.into()));
+        self.values.insert(key.into(), (value.into(), place.into()));
     }
 
     /// Adds a built-in model, or a file whose path is relative to `folder`.
@@ -63,6 +66,9 @@ impl Settings {
             return Err(ConfigError::new(path.display(), format!("is neither a file nor a built-in model{hint}")));
         }
         let text = read_text(&path)?;
+        if gpgpusim::recognises(&text) {
+            return gpgpusim::import(self, &path, &text);
+        }
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         self.add_toml(&name, &path.to_string_lossy(), &text, path.parent().unwrap_or(folder), depth)
     }
@@ -74,7 +80,7 @@ impl Settings {
             |error: toml::de::Error| ConfigError::new(place(error.span().unwrap_or_default().start), error.message());
         let mut own = Settings::default();
         own.flatten("", DeTable::parse(text).map_err(syntax)?.into_inner(), &place)?;
-        if let Some((base, place)) = own.0.remove("extends") {
+        if let Some((base, place)) = own.values.remove("extends") {
             let base =
                 base.as_str().ok_or_else(|| ConfigError::new(&place, "`extends` must name a model or a file"))?;
             if depth == MAX_EXTENDS {
@@ -86,7 +92,7 @@ impl Settings {
             self.add_model(base, folder, depth + 1)?;
         }
         self.set("name", name, file);
-        self.0.extend(own.0);
+        self.values.extend(own.values);
         Ok(())
     }
 
@@ -120,15 +126,15 @@ impl Settings {
 
     /// Where the last written of `keys` stands. A flag is later than any file.
     fn place(&self, keys: &[&str]) -> String {
-        let places = || keys.iter().filter_map(|key| self.0.get(*key)).map(|(_, place)| place);
+        let places = || keys.iter().filter_map(|key| self.values.get(*key)).map(|(_, place)| place);
         let built_in = |place: &str| PRESETS.iter().any(|(name, _)| place.starts_with(&format!("{name}.toml")));
         let chosen = places().min_by_key(|place| (!place.starts_with("--set"), built_in(place)));
-        chosen.or(self.0.get("name").map(|(_, place)| place)).cloned().unwrap_or_default()
+        chosen.or(self.values.get("name").map(|(_, place)| place)).cloned().unwrap_or_default()
     }
 
     fn check_keys(&self) -> Result<(), ConfigError> {
         let keys = schema::keys();
-        for (name, (value, place)) in self.0.iter().filter(|(name, _)| !name.starts_with("policies.")) {
+        for (name, (value, place)) in self.values.iter().filter(|(name, _)| !name.starts_with("policies.")) {
             let Some(key) = keys.iter().find(|key| key.name == *name) else {
                 let hint = match nearest(name, keys.iter().map(|key| key.name.as_str())) {
                     Some(other) => format!("did you mean `{other}`?"),
@@ -149,7 +155,7 @@ impl Settings {
     pub fn build(&self) -> Result<Config, ConfigError> {
         self.check_keys()?;
         let mut root = Table::new();
-        for (name, (value, place)) in &self.0 {
+        for (name, (value, place)) in &self.values {
             let mut path = name.split('.');
             let leaf = path.next_back().unwrap_or_default();
             let table =
@@ -169,6 +175,6 @@ impl Settings {
             let keys: Vec<&str> = broken.keys.iter().map(String::as_str).collect();
             ConfigError::new(self.place(&keys), broken.rule)
         })?;
-        Ok(config)
+        Ok(Config { notes: self.notes.clone(), ..config })
     }
 }

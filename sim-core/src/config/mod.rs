@@ -3,6 +3,7 @@
 //! A model is a TOML file that may extend another. The structs in `model` are the only list of its keys: parsing,
 //! range checks, the JSON Schema and the reference page all come from them.
 
+mod gpgpusim;
 mod load;
 mod model;
 mod occupancy;

@@ -6,6 +6,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
 use super::Config;
+use crate::policy::{self, About, Parameter};
 
 /// One setting, such as `l2.size`.
 pub(super) struct Key {
@@ -29,6 +30,7 @@ impl Key {
             (Some((low, high)), _) => format!("{low} to {high}"),
             (_, Some("boolean")) => "true or false".into(),
             (_, Some("array")) => "list".into(),
+            (_, Some("object")) => "cost".into(),
             (_, Some("number")) => "number".into(),
             _ => self.schema["format"].as_str().unwrap_or("text").into(),
         }
@@ -56,10 +58,13 @@ fn collect(name: String, mut schema: Value, keys: &mut Vec<Key>) {
     }
 }
 
-pub(super) fn keys() -> Vec<Key> {
-    let mut keys = Vec::new();
-    collect(String::new(), json_schema(), &mut keys);
-    keys
+pub(super) fn keys() -> &'static [Key] {
+    static KEYS: std::sync::LazyLock<Vec<Key>> = std::sync::LazyLock::new(|| {
+        let mut keys = Vec::new();
+        collect(String::new(), json_schema(), &mut keys);
+        keys
+    });
+    &KEYS
 }
 
 /// Every key with its meaning and its values, as Markdown tables.
@@ -73,10 +78,30 @@ pub fn reference() -> String {
             description(&schema)
         );
         let mut keys = Vec::new();
+        let classes = schema["properties"].clone();
         collect(String::new(), schema, &mut keys);
-        for key in keys {
+        for mut key in keys {
+            // A class of operations gets one row, not one for each part of its cost.
+            if section == "ops" {
+                let Some(class) = key.name.strip_suffix(".unit") else { continue };
+                key = Key { schema: classes[class].clone(), name: class.into() };
+            }
             let _ = writeln!(page, "| `{}` | {} | {} |", key.name, description(&key.schema), key.values());
         }
     }
-    page
+    page + &policies()
+}
+
+fn policies() -> String {
+    let mut table = "\n### Policies\n\n| Key | Policy | Chooses | Parameters |\n|---|---|---|---|\n".to_owned();
+    for choice in policy::choices() {
+        for About { name, summary, parameters } in choice.options {
+            let describe = |Parameter { name: parameter, summary, default, range }: &Parameter| {
+                format!("`policies.{name}.{parameter}`: {summary} {} to {}, {default} by default.", range.start(), range.end())
+            };
+            let parameters: Vec<_> = parameters.iter().map(describe).collect();
+            let _ = writeln!(table, "| `{}` | `{name}` | {summary} | {} |", choice.key, parameters.join(" "));
+        }
+    }
+    table
 }

@@ -141,6 +141,12 @@ impl Block {
         }
     }
 
+    /// The lanes that run a ready warp's next operation.
+    #[inline]
+    pub fn active_lanes(&self, warp: usize) -> LaneMask {
+        self.warps[warp].paths.current.lanes
+    }
+
     /// Runs a ready warp's next operation, and gives the lanes that took part. The port then holds its accesses.
     #[inline]
     pub fn step(&mut self, warp: usize, port: &mut Port) -> Result<LaneMask, Fault> {

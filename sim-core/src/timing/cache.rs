@@ -39,6 +39,8 @@ impl From<Line> for Key {
 pub(super) struct Dirty {
     pub line: Line,
     pub words: Words,
+    /// The written sectors whose other words the cache never had.
+    pub unknown: Sectors,
 }
 
 /// A request for the next level. Its answer goes to [`Cache::fill`].
@@ -166,10 +168,10 @@ impl<W: Copy> Cache<W> {
             }
             (count > 0).then(|| self.replacement.victim(&mut self.ranks[range], &self.candidates[..count]).into())
         })?;
-        let (tag, words) = (self.tags[way], self.ways[way].written);
+        let (tag, Way { written: words, valid, .. }) = (self.tags[way], self.ways[way]);
         (self.tags[way], self.ways[way], self.ranks[way]) = (line.0 + 1, Way::zeroed(), self.replacement.inserted());
         self.is_empty = false;
-        Some((way, (tag != 0 && words.0 != 0).then(|| Dirty { line: Line(tag - 1), words })))
+        Some((way, (tag != 0 && words.0 != 0).then(|| Dirty { line: Line(tag - 1), words, unknown: words.touched() - valid })))
     }
 
     fn new_mshr(&mut self, way: Option<u32>) -> u32 {
@@ -369,7 +371,7 @@ mod tests {
         cache.write(key, Words(0xf0), true);
         assert!(cache.holds(key, Sectors(1)));
         read(&mut cache, 2, 1, 'a');
-        let evicted = Some(Dirty { line: Line(0), words: Words(0xff) });
+        let evicted = Some(Dirty { line: Line(0), words: Words(0xff), unknown: Sectors::NONE });
         assert!(matches!(read(&mut cache, 4, 1, 'b'), Read::Miss(fetch) if fetch.evicted == evicted));
     }
 }

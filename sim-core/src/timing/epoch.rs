@@ -36,7 +36,7 @@ impl Workers {
 
     fn pool(&mut self) -> Option<Arc<ThreadPool>> {
         if self.pool.is_none() {
-            self.pool = ThreadPoolBuilder::new().num_threads(self.threads).build().ok().map(Arc::new);
+            self.pool = ThreadPoolBuilder::new().thread_name(|index| format!("warpsim-sm-{index}")).num_threads(self.threads).build().ok().map(Arc::new);
             // Without threads the results are the same, only later.
             self.threads = if self.pool.is_some() { self.threads } else { 1 };
         }

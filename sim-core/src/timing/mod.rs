@@ -14,7 +14,7 @@ mod memory;
 mod report;
 mod sm;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod time;
 
 use std::collections::BTreeMap;
@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 
 use dispatch::Dispatcher;
 use epoch::Workers;
-use line::Line;
+use line::{LINE_BYTES, Line};
 use machine::Program;
 use memory::{MemorySystem, Traffic};
 use report::Sampler;
@@ -111,7 +111,12 @@ impl Gpu {
         if !self.programs.contains_key(&key) {
             self.programs.retain(|_, (kernel, ..)| kernel.strong_count() > 0);
             let (program, first_line) = (Program::new(kernel, &self.config), Line::CODE.plus(self.next_code_line));
-            self.next_code_line = (self.next_code_line + program.ops.last().map_or(0, |op| op.code_line + 1)) % (1 << 27);
+            let lines = program.ops.last().map_or(0, |op| op.code_line + 1);
+            self.next_code_line = (self.next_code_line + lines) % (1 << 27);
+            if self.config.instruction_cache.preloaded {
+                let start = u64::from(first_line.0) * LINE_BYTES;
+                self.memory.copied(start..start + u64::from(lines) * LINE_BYTES);
+            }
             self.programs.insert(key, (Arc::downgrade(kernel), Arc::new(program), first_line));
         }
         let (_, program, first_line) = &self.programs[&key];

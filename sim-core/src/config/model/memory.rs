@@ -20,7 +20,7 @@ choices! {
     WritePolicy {
         /// A global store evicts its line, and a local store that hits stays in L1.
         Evict,
-        /// The store's whole sectors become valid in L1.
+        /// A store of whole sectors makes them valid in L1, and any other store invalid.
         Through,
     }
 }
@@ -38,6 +38,8 @@ tables! {
         fetch: Bytes,
         /// Cycles for each line that an access touches.
         line_interval: f64 [0.0..=1000.0],
+        /// Whether data passes through 32 banks as in shared memory, and reaches a lane a word at a time.
+        banked: bool,
         /// Lines that can wait for the tags before the load/store unit blocks.
         queue: u32 [1..=4096],
         /// Lines that can have a miss in flight.
@@ -60,6 +62,8 @@ tables! {
         ways: u32 [1..=1024],
         /// Operations that one miss brings, prefetching included.
         line_operations: u32 [1..=1024],
+        /// Whether a kernel's code is in L2 before its first launch.
+        preloaded: bool,
     }
 
     /// A read-only cache in each SM.
@@ -82,6 +86,8 @@ tables! {
         reply_flit: Bytes,
         /// The header of a request, and of each sector of a reply.
         header: Bytes,
+        /// Whether a write to part of a sector, or an atomic on several, needs one more flit for its mask.
+        mask_flit: bool,
         /// Crossbar cycles that a port loses to arbitration for each flit.
         arbitration: f64 [0.0..=100.0],
         /// Whether a packet that waits for its output holds up those behind it.
@@ -113,6 +119,8 @@ tables! {
         set_index: SetIndex,
         /// The policy that chooses a line to evict.
         replacement: String,
+        /// Whether a sector that is only partly written must be read from DRAM before it goes there, as with ECC.
+        read_modify_write: bool,
         /// Whether copies and fills leave their data in L2.
         filled_by_copies: bool,
         /// With 2, half the SMs reach half the slices, which also keep copies of the other half's lines.

@@ -63,6 +63,9 @@ tables! {
         l2: L2,
         dram: Dram,
         energy: Energy,
+        /// What the user should know of how an imported model was read.
+        #[serde(skip)]
+        notes: Vec<String>,
         /// Parameters of policies, as `policies.NAME.PARAMETER`.
         #[serde(default)]
         policies: BTreeMap<String, BTreeMap<String, u32>>,

@@ -62,6 +62,8 @@ tables! {
         fetch_width: u32 [0..=64],
         /// Cycles that a warp loses when it jumps.
         jump_penalty: u32 [0..=1000],
+        /// Cycles that a warp loses when its lanes part, meet again or change places with others.
+        divergence_penalty: u32 [0..=1000],
         /// Whether a warp keeps its slot until its stores are acknowledged.
         exit_waits_for_stores: bool,
         /// Requests that an SM can have in the memory system. This is what holds stores back.
@@ -97,6 +99,8 @@ tables! {
     Ops {
         /// Moves, logic, shifts, comparisons and selections.
         simple: Cost,
+        /// Comparisons that guard an instruction or decide a branch.
+        compare: Cost,
         /// Integer addition.
         int_add: Cost,
         /// Integer minimum and maximum.
@@ -161,6 +165,8 @@ tables! {
         enabled: bool,
         /// The most registers that loads may fill ahead of their first use, when they are moved up.
         hoisted_registers: u32 [0..=256],
+        /// A branch round no more than this many operations is replaced by guards on them.
+        predicated_operations: u32 [0..=64],
     }
 
     /// Shared memory's banks. Its size is `sm.shared_memory`.
@@ -169,5 +175,7 @@ tables! {
         banks: u32 [1..=64],
         /// Cycles for each pass of an atomic. Lanes that update one word need a pass each. With 0 it costs what a load does.
         atomic_cycles: u32 [0..=1000],
+        /// The same for floating-point and 64-bit atomics, which cards run as a loop.
+        looped_atomic_cycles: u32 [0..=1000],
     }
 }

@@ -100,6 +100,11 @@ impl<'a> Folding<'a> {
         self.forms[index].info.results.iter().filter(is_read).map(|reg| self.name(reg.0)).collect()
     }
 
+    /// Whether an instruction's result guards another, directly or through logic.
+    pub fn guards(&self, index: usize) -> bool {
+        self.forms[index].opcode == "setp" && self.readers(index).iter().any(|&at| self.forms[at as usize].opcode != "selp")
+    }
+
     fn decide(&mut self, index: usize) {
         let form = &self.forms[index];
         if form.info.guard.is_some() || form.has("cc") || form.reads_clock() {

@@ -20,7 +20,7 @@ macro_rules! classes {
 }
 
 classes! {
-    Simple simple, IntAdd int_add, IntMax int_max, IntMul int_mul, IntMad int_mad, IntDiv int_div,
+    Simple simple, Compare compare, IntAdd int_add, IntMax int_max, IntMul int_mul, IntMad int_mad, IntDiv int_div,
     Fp32Add fp32_add, Fp32Max fp32_max, Fp32Mul fp32_mul, Fp32Mad fp32_mad, Fp32Div fp32_div,
     Fp64Add fp64_add, Fp64Max fp64_max, Fp64Mul fp64_mul, Fp64Mad fp64_mad, Fp64Div fp64_div,
     Sfu special_function, Convert convert, BitCount bit_count, SpecialRegister special_register, Shuffle shuffle,
@@ -99,6 +99,10 @@ impl<'a> Form<'a> {
 
     pub fn is_atomic(&self) -> bool {
         matches!(self.opcode, "atom" | "red" | "sured" | "mbarrier")
+    }
+
+    pub fn is_increment(&self) -> bool {
+        self.has("add") && !self.is_float() && !self.is_wide() && self.info.sources.get(1) == Some(&Source::Immediate(1))
     }
 
     /// Whether a load must see other SMs' stores, and so cannot use L1.

@@ -8,6 +8,7 @@ mod entries;
 mod expand;
 mod fold;
 mod form;
+mod predicate;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -88,6 +89,9 @@ pub(super) struct Site {
     pub is_async_copy: bool,
     /// Whether lanes that all update one word are summed first.
     pub aggregates: bool,
+    /// Whether lanes that update one shared word are counted in one pass.
+    pub counts_lanes: bool,
+    pub is_looped_atomic: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -96,6 +100,8 @@ pub(super) struct Stretch {
     pub end: u32,
     pub ops: Range<u32>,
     pub sites: Range<u32>,
+    /// Whether machine code goes straight on from it, whatever the lanes do.
+    pub has_no_branch: bool,
 }
 
 #[derive(Default)]
@@ -191,6 +197,9 @@ impl<'a> Builder<'a> {
                     (Fate::Kept, Some(parts)) => sequence(node, parts.chain, parts.beside, &mut values, &mut nodes),
                     (Fate::Kept, None) => nodes.push(node),
                 }
+                if let Some(last) = nodes.last_mut().filter(|last| last.index == index && last.class == Class::Simple) {
+                    last.class = if folding.guards(index) { Class::Compare } else { Class::Simple };
+                }
             }
             if is_mapped {
                 widen::join_loads(&mut nodes, forms, &zeros);
@@ -199,9 +208,12 @@ impl<'a> Builder<'a> {
             }
             stretches.push(nodes);
         }
+        let most_guarded = if is_mapped { self.config.machine.predicated_operations } else { 0 };
+        let guarded = predicate::replace_branches(&mut stretches, &ranges, forms, first_pc, most_guarded as usize);
         self.entries.enter(&stretches, values);
-        for (range, nodes) in ranges.into_iter().zip(&stretches) {
+        for ((range, nodes), is_guarded) in ranges.into_iter().zip(&stretches).zip(guarded) {
             self.stretch(kernel, forms, first_pc, range, nodes);
+            self.program.stretches.last_mut().into_iter().for_each(|stretch| stretch.has_no_branch = is_guarded);
         }
     }
 
@@ -227,6 +239,8 @@ impl<'a> Builder<'a> {
                 returns: node.is_some_and(|node| !node.writes.is_empty()),
                 is_async_copy: form.opcode == "cp",
                 aggregates: config.machine.enabled && !form.is_float() && !form.has_any(&["cas", "exch"]),
+                counts_lanes: config.machine.enabled && form.is_increment(),
+                is_looped_atomic: (form.is_float() || form.is_wide()) && !form.has_any(&["cas", "exch"]),
             });
         }
         for (node, (waits, result)) in nodes.iter().zip(self.entries.assign(nodes)) {
@@ -258,6 +272,7 @@ impl<'a> Builder<'a> {
             end: first_pc + range.end as u32,
             ops: first_op as u32..program.ops.len() as u32,
             sites: first_site as u32..program.sites.len() as u32,
+            has_no_branch: false,
         });
     }
 }

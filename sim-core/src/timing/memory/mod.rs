@@ -89,6 +89,7 @@ pub(super) struct MemorySystem {
     replies: Crossbar,
     request_durations: Durations,
     reply_durations: Durations,
+    mask_duration: Tick,
     slices: Vec<Slice>,
     channels: Vec<Channel>,
     l2_latency: Tick,
@@ -121,6 +122,7 @@ impl MemorySystem {
                 let each = header + if kind == Kind::Write { 0 } else { SECTOR_BYTES };
                 if header == 0 { (sectors * each).div_ceil(crossbar.reply_flit.0) } else { sectors * each.div_ceil(crossbar.reply_flit.0) }
             }),
+            mask_duration: flit * crossbar.mask_flit.into(),
             slices: (0..layout.slices).map(|index| Slice::new(config, index as u16, layout.slices)).collect(),
             channels: (0..config.dram.channels).map(|index| Channel::new(config, index)).collect(),
             l2_latency: Tick::of(config.l2.latency.into()),
@@ -149,7 +151,12 @@ impl MemorySystem {
             }
         }
         let route = |packet: &Packet| {
-            let duration = self.request_durations[packet.kind as usize][packet.sectors.len() as usize];
+            let has_mask = match packet.kind {
+                Kind::Read => false,
+                Kind::Write => packet.words.filled() != packet.sectors,
+                Kind::Atomic => packet.sectors.len() > 1,
+            };
+            let duration = self.request_durations[packet.kind as usize][packet.sectors.len() as usize] + self.mask_duration * has_mask.into();
             traffic[usize::from(packet.launch)].requests_busy += duration;
             (layout.nearest(packet.sm, packet.home).into(), duration)
         };

@@ -51,6 +51,7 @@ pub(super) struct Slice {
     link_delay: Tick,
     /// Sectors that can still be sent to DRAM or asked of it.
     credit: i64,
+    read_modify_write: bool,
     /// From the SMs and from the twin.
     requests: [VecDeque<Packet>; 2],
     is_blocked: [bool; 2],
@@ -78,6 +79,7 @@ impl Slice {
             link_interval: ticks(l2.link_interval),
             link_delay: Tick::of((l2.link_latency / 2).into()),
             credit: l2.pending_sectors.into(),
+            read_modify_write: l2.read_modify_write,
             requests: Default::default(),
             is_blocked: [false; 2],
             answers: Default::default(),
@@ -143,7 +145,8 @@ impl Slice {
         let Some(mshr) = mshr else { return };
         let mut served = std::mem::take(&mut self.served);
         self.cache.fill(mshr, sectors, &mut served);
-        for packet in served.drain(..) {
+        // A read on behalf of an evicted line has no sectors, and nobody waits for it.
+        for packet in served.drain(..).filter(|packet| !packet.sectors.is_empty()) {
             self.reply(Packet { time, ..packet }, out);
         }
         self.served = served;
@@ -152,7 +155,9 @@ impl Slice {
     /// Gives `false`, having changed nothing, if the request must wait.
     fn serve(&mut self, packet: Packet, out: &mut Neighbours) -> bool {
         let sectors = packet.sectors.len();
-        let duration = (self.sector_intervals[packet.kind as usize] * sectors).max(self.request_interval);
+        // What is only passed on to the twin takes no longer than a read.
+        let kind = if packet.home == self.index { packet.kind } else { Kind::Read };
+        let duration = (self.sector_intervals[kind as usize] * sectors).max(self.request_interval);
         let done = Packet { time: packet.time + duration, ..packet };
         match packet.kind {
             Kind::Read if self.read(done, out) => {}
@@ -176,6 +181,8 @@ impl Slice {
     fn pass_on(&mut self, packet: Packet, out: &mut Neighbours) {
         if packet.kind == Kind::Atomic {
             self.cache.invalidate(packet.key(), packet.sectors);
+        } else if self.cache.holds(packet.key(), Sectors::NONE) {
+            self.cache.write(packet.key(), packet.words, false);
         }
         let fetch = self.cache.pass_by(packet.sectors, packet);
         self.fetch(packet, fetch, out);
@@ -201,7 +208,7 @@ impl Slice {
     fn keep(&mut self, packet: Packet, out: &mut Neighbours) -> Sectors {
         let (missed, dirty) = match self.cache.write(packet.key(), packet.words, true) {
             Write::Kept { missed, evicted } => (missed, evicted),
-            Write::Refused => (packet.sectors, Some(Dirty { line: packet.line, words: packet.words })),
+            Write::Refused => (packet.sectors, Some(Dirty { line: packet.line, words: packet.words, unknown: packet.sectors - packet.words.filled() })),
         };
         self.write_back(packet, dirty, out);
         if !packet.from_twin && out.layout.twin(self.index).is_some() {
@@ -223,8 +230,13 @@ impl Slice {
     }
 
     fn write_back(&mut self, cause: Packet, dirty: Option<Dirty>, out: &mut Neighbours) {
-        if let Some(Dirty { line, words }) = dirty {
-            self.send_to_dram(cause, out.layout.home(line).1.index, words.touched(), None, out);
+        if let Some(Dirty { line, words, unknown }) = dirty {
+            let index = out.layout.home(line).1.index;
+            if self.read_modify_write && !unknown.is_empty() {
+                let fetch = self.cache.pass_by(unknown, Packet { sectors: Sectors::NONE, ..cause });
+                self.send_to_dram(cause, index, unknown, Some(fetch.mshr), out);
+            }
+            self.send_to_dram(cause, index, words.touched(), None, out);
         }
     }
 

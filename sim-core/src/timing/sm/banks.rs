@@ -3,6 +3,7 @@
 //! A bank serves one word in a pass, to all the lanes that want it. Lanes of an atomic cannot share a pass.
 
 use crate::exec::{Access, AccessKind, LaneMask};
+use crate::timing::line::Words;
 
 const WORD_BYTES: u32 = 4;
 
@@ -48,6 +49,22 @@ pub(super) fn passes(access: &Access, bytes: u32, banks: u32) -> (u32, u32) {
     (most.max(least), (distinct as u32 * bytes).div_ceil(row_bytes).max(least))
 }
 
+/// The passes for words of several lines. A word's place in its line is its bank.
+#[inline]
+pub(super) fn line_passes(lines: impl Iterator<Item = Words>) -> u32 {
+    // The banks in use in each pass. A word goes into the first pass in which its bank is free.
+    let (mut passes, mut count) = ([0u32; 33], 0);
+    for Words(mut left) in lines {
+        let mut pass = 0;
+        while left != 0 {
+            (passes[pass], left) = (passes[pass] | left, passes[pass] & left);
+            pass += 1;
+        }
+        count = count.max(pass);
+    }
+    count as u32
+}
+
 #[cfg(test)]
 pub(super) mod tests {
     use ptx_frontend::ast::Space;
@@ -80,6 +97,12 @@ pub(super) mod tests {
     fn wide_elements_need_more_passes_but_do_not_conflict() {
         assert_eq!(passes(&access(AccessKind::Read, 16, |lane| lane * 16), 16, 32), (4, 4));
         assert_eq!(passes(&access(AccessKind::Read, 8, |lane| lane * 16), 8, 32), (4, 2));
+    }
+
+    #[test]
+    fn lines_share_a_pass_if_their_words_lie_in_different_banks() {
+        assert_eq!(line_passes([Words(0xffff), Words(0xffff_0000)].into_iter()), 1);
+        assert_eq!(line_passes([Words(1); 32].into_iter()), 32);
     }
 
     #[test]

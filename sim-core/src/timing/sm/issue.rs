@@ -98,7 +98,10 @@ impl Sm {
                 let words: u32 = touches.iter().map(|touch| touch.words.0.count_ones()).sum();
                 op.interval * words
             }
-            _ => (Tick::of(record.shared_cycles.into()) + self.load_store.line_interval * record.count).max(op.interval),
+            _ => {
+                let in_banks = Tick::of((record.shared_cycles + record.l1_cycles).into());
+                in_banks.max(self.load_store.line_interval * record.count).max(op.interval)
+            }
         };
         let start = self.occupy(slot, op.unit, pipe, duration);
 
@@ -106,7 +109,7 @@ impl Sm {
         let (tally, touches) = (&mut self.tallies[usize::from(warp.launch)], &warp.trace.touches[lines]);
         // A generic access takes as long as a shared one if that is all it turns out to be.
         let latency = if touches.is_empty() { self.shared_latency.min(op.latency) } else { op.latency };
-        let ready = start.cycle() + Cycle::from(latency) + Cycle::from(record.shared_cycles.saturating_sub(1));
+        let ready = start.cycle() + Cycle::from(latency) + Cycle::from((record.shared_cycles + record.l1_cycles).saturating_sub(1));
         tally.shared.accesses += u64::from(record.shared_cycles > 0);
         tally.shared.bank_conflicts += u64::from(record.conflicts);
         tally.shared_cycles += u64::from(record.shared_cycles);

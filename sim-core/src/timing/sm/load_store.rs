@@ -258,7 +258,7 @@ impl LoadStore {
             Action::GlobalStore | Action::LocalStore => {
                 let missed = match self.write_policy {
                     WritePolicy::Evict => !cache.invalidate(line.into(), Sectors::ALL),
-                    WritePolicy::Through if words.filled().is_empty() => !cache.holds(line.into(), sectors),
+                    WritePolicy::Through if words.filled() != sectors => !cache.invalidate(line.into(), sectors),
                     WritePolicy::Through => !matches!(cache.write(line.into(), words, false), Write::Kept { missed: Sectors::NONE, .. }),
                 };
                 self.send(store);
@@ -279,7 +279,7 @@ impl LoadStore {
     #[inline]
     fn send_fetch(&mut self, packet: Packet, Fetch { mshr, sectors, evicted }: Fetch) {
         self.send(Packet { token: mshr, sectors, words: Words(0), ..packet });
-        if let Some(Dirty { line, words }) = evicted {
+        if let Some(Dirty { line, words, .. }) = evicted {
             self.send(Packet { line, words, sectors: words.touched(), kind: Kind::Write, client: WRITE_BACK, ..packet });
         }
     }

@@ -3,6 +3,7 @@
 use ptx_frontend::ast::Space;
 
 use super::{banks, coalesce};
+use crate::config::Shared;
 use crate::exec::{Access, AccessKind, LaneMask};
 use crate::memory::AddressSpace;
 use crate::timing::line::{Line, Words};
@@ -45,6 +46,8 @@ pub(super) struct Record {
     /// Cycles in shared memory's banks, and the passes lost to conflicts there.
     pub shared_cycles: u32,
     pub conflicts: u32,
+    /// Cycles in L1's banks.
+    pub l1_cycles: u32,
     /// The bytes that its lanes move in global memory.
     pub bytes: u32,
     pub is_async_copy: bool,
@@ -60,8 +63,8 @@ pub(super) struct Trace {
 pub(super) struct Geometry<'a> {
     pub memory: &'a AddressSpace,
     pub local_base: Line,
-    pub banks: u32,
-    pub atomic_cycles: u32,
+    pub shared: &'a Shared,
+    pub is_l1_banked: bool,
 }
 
 impl Trace {
@@ -113,10 +116,13 @@ impl Trace {
         }
         let action = match (access.space, access.kind, site.path) {
             (Space::Shared, ..) => {
-                let is_atomic = is_atomic && geometry.atomic_cycles > 0;
-                access.kind = if is_atomic { AccessKind::Atomic } else { AccessKind::Read };
-                let (passes, least) = banks::passes(access, access.bytes.max(site.width.into()), geometry.banks);
-                record.shared_cycles += passes * if is_atomic { geometry.atomic_cycles } else { 1 };
+                let shared = geometry.shared;
+                let atomic_cycles = if site.is_looped_atomic { shared.looped_atomic_cycles } else { shared.atomic_cycles };
+                if atomic_cycles == 0 || site.counts_lanes && atomic_cycles == 1 {
+                    access.kind = AccessKind::Read;
+                }
+                let (passes, least) = banks::passes(access, access.bytes.max(site.width.into()), shared.banks);
+                record.shared_cycles += passes * if is_atomic { atomic_cycles.max(1) } else { 1 };
                 record.conflicts += passes - least;
                 return;
             }
@@ -135,9 +141,13 @@ impl Trace {
             _ => Action::GlobalLoad,
         };
         record.bytes += access.bytes * access.lanes.len();
+        let first = self.touches.len();
         coalesce::global(access, |address, words| {
             self.touches.push(Touch { line: Line::of(geometry.memory.physical(address)), words, action });
         });
+        if geometry.is_l1_banked && !is_atomic {
+            record.l1_cycles += banks::line_passes(self.touches[first..].iter().map(|touch| touch.words)).max(access.bytes / 4);
+        }
     }
 }
 

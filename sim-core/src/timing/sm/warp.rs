@@ -3,8 +3,8 @@
 use super::tally::Reason;
 use super::trace::{Geometry, Trace};
 use super::{Sm, View};
-use crate::config::Unit;
-use crate::exec::{Fault, Peek};
+use crate::config::{Nanoseconds, Unit};
+use crate::exec::{Fault, LaneMask, Peek, Stop};
 use crate::timing::line::Line;
 use crate::timing::machine::{Op, Role, Stretch};
 use crate::timing::time::{Cycle, Tick};
@@ -76,7 +76,10 @@ pub(super) struct Warp {
     pub index: u8,
     /// Operations left in the instruction buffer.
     pub buffered: u8,
+    /// The mean of the lanes at work in its stretch, and those that entered it.
     pub lanes: u8,
+    pub active: LaneMask,
+    pub goes_straight: bool,
     /// The `pc` that follows its stretch.
     pub fall_through: u32,
     /// The stretch, by a `pc` in it, whose execution the end of the epoch has to finish.
@@ -111,6 +114,8 @@ impl Warp {
             index: 0,
             buffered: 0,
             lanes: 0,
+            active: LaneMask::NONE,
+            goes_straight: false,
             fall_through: 0,
             unfinished: None,
             results_at: 0,
@@ -218,8 +223,11 @@ impl Sm {
                 return false;
             }
             Peek::Ready(pc) if warp.results_at <= self.now => {
-                if pc != warp.fall_through {
-                    warp.hold(warp.front.max(self.now + 1) + self.jump_penalty, Reason::Fetch);
+                let active = self.blocks[usize::from(warp.block)].executor().active_lanes(warp.index.into());
+                let lanes_changed = std::mem::replace(&mut warp.active, active) != active && pc != 0;
+                if (pc != warp.fall_through || lanes_changed) && !warp.goes_straight {
+                    let penalty = if lanes_changed { self.divergence_penalty } else { self.jump_penalty };
+                    warp.hold(warp.front.max(self.now + 1) + penalty, Reason::Fetch);
                     warp.buffered = 0;
                 }
                 warp.trace.clear();
@@ -238,7 +246,7 @@ impl Sm {
             warp.lanes = counts.thread_instructions.div_ceil(counts.warp_instructions.max(1)) as u8;
         }
         let woken = resident.executor().take_woken();
-        self.released.extend(crate::exec::LaneMask(woken).into_iter().map(|index| resident.slots[index]));
+        self.released.extend(LaneMask(woken).into_iter().map(|index| resident.slots[index]));
         if std::mem::take(&mut self.port.results_pending) {
             warp.results_at = view.end;
         }
@@ -253,8 +261,9 @@ impl Sm {
             }
             Ok(true) => {
                 (warp.next, warp.end, warp.fall_through, warp.unfinished) = (stretch.ops.start, stretch.ops.end, stretch.end, None);
+                warp.goes_straight = stretch.has_no_branch;
                 if self.port.sleep > 0 {
-                    warp.hold(self.now + view.config.clock.core.cycles(crate::config::Nanoseconds(std::mem::take(&mut self.port.sleep))), Reason::Barrier);
+                    warp.hold(self.now + view.config.clock.core.cycles(Nanoseconds(std::mem::take(&mut self.port.sleep))), Reason::Barrier);
                 }
                 true
             }
@@ -276,8 +285,8 @@ impl Sm {
         let geometry = Geometry {
             memory: &code.launch.device.memory,
             local_base: Line::LOCAL.plus((self.first_warp + slot as u32).wrapping_mul(code.local_lines) % (1 << 30)),
-            banks: view.config.shared.banks,
-            atomic_cycles: view.config.shared.atomic_cycles,
+            shared: &view.config.shared,
+            is_l1_banked: view.config.l1.banked,
         };
         (self.port.cycle, self.port.owner) = (self.now, warp.block.into());
         let sites = &code.program.sites[stretch.sites.start as usize..stretch.sites.end as usize];
@@ -291,7 +300,7 @@ impl Sm {
             let mut budget = site.map_or(stretch.end, |site| site.pc + 1).saturating_sub(warp.fall_through);
             warp.fall_through += budget;
             self.port.accesses.clear();
-            if block.run(index, &mut self.port, &mut budget)? == crate::exec::Stop::Spinning {
+            if block.run(index, &mut self.port, &mut budget)? == Stop::Spinning {
                 self.arrivals += 1;
                 self.schedulers[usize::from(warp.scheduler)].arrival[usize::from(warp.position)] = self.arrivals;
             }
