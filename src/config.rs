@@ -22,6 +22,12 @@ pub enum Command {
         #[arg(long, value_name = "KEY=VALUE")]
         set: Vec<String>,
     },
+    /// Print a GPGPU-Sim configuration as a model
+    #[command(after_help = "Example:\n  warpsim config import SM7_QV100/gpgpusim.config > qv100.toml")]
+    Import {
+        /// A gpgpusim.config
+        file: String,
+    },
 }
 
 impl Command {
@@ -29,6 +35,7 @@ impl Command {
         match self {
             Command::List => print(list()? + "\n"),
             Command::Show { gpu, set } => print(Config::load(&gpu, &set)?.to_toml()),
+            Command::Import { file } => print(Config::load(&file, &[])?.to_toml()),
         }
     }
 }

@@ -54,9 +54,11 @@ impl Config {
         settings.build()
     }
 
-    /// Every key, as a file that loads to an equal configuration.
+    /// Every key, as a file that loads to an equal configuration. Any notes come first, as comments.
     pub fn to_toml(&self) -> String {
-        toml::to_string(self).expect("a configuration holds only tables, text and small numbers")
+        let comment = |note: &String| format!("# {}\n", note.replace(char::is_control, " ").replace(", -", ",\n#   -"));
+        let notes: String = self.notes.iter().map(comment).collect();
+        notes + &toml::to_string(self).expect("a configuration holds only tables, text and small numbers")
     }
 
     /// The peak rate of all DRAM channels together, in bytes per second.

@@ -42,12 +42,7 @@ impl Journal {
     /// Writes the statistics file.
     pub fn export(&self, path: &Path, config: &Config, partial: bool) -> io::Result<()> {
         let (records, damaged) = self.records()?;
-        let entries = || {
-            records.iter().map(|record| {
-                let mut json = vec![0; record.length as usize];
-                self.0.read_exact_at(&mut json, record.offset).map(|()| json)
-            })
-        };
+        let entries = || records.iter().map(|record| self.read(record));
         let row = |json: io::Result<Vec<u8>>| {
             let mut row = csv::flatten(serde_json::from_slice(&json?)?);
             row.insert("partial".into(), (partial || damaged).into());
@@ -57,6 +52,17 @@ impl Journal {
             Some(ending) if ending.eq_ignore_ascii_case("csv") => csv::write(out, &["name"], || entries().map(row)),
             _ => stats::write_json(out, config, partial || damaged, entries()),
         })
+    }
+
+    pub fn export_gpgpusim_log(&self, path: &Path) -> io::Result<()> {
+        let (records, _) = self.records()?;
+        let kernels = records.iter().map(|record| Ok(serde_json::from_slice(&self.read(record)?)?));
+        stats::write_atomically(path, |out| stats::gpgpusim_log::write(out, kernels))
+    }
+
+    fn read(&self, record: &Record) -> io::Result<Vec<u8>> {
+        let mut json = vec![0; record.length as usize];
+        self.0.read_exact_at(&mut json, record.offset).map(|()| json)
     }
 
     /// The whole records in launch order, and whether any was cut short.

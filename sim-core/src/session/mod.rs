@@ -71,7 +71,7 @@ impl Session {
     pub fn from_env() -> Result<Session, SessionError> {
         let Some(folder) = run::folder_from_env() else {
             let settings = Settings::from_flags(|_| Vec::new())?;
-            let journal = settings.stats.as_ref().map(|_| Journal::unnamed()).transpose();
+            let journal = settings.needs_journal().then(Journal::unnamed).transpose();
             let journal = journal.map_err(failed_to("create a temporary file for the statistics"))?;
             let folder =
                 settings.tools.needs_folder().then(|| run::private_folder().map(tempfile::TempDir::keep)).transpose();

@@ -82,7 +82,7 @@ pub(super) fn open(folder: &Path) -> Result<(Settings, Ledger, Option<Journal>),
     let open = || -> io::Result<_> {
         let settings: Settings = serde_json::from_slice(&fs::read(folder.join(SETTINGS))?)?;
         let file = File::options().read(true).write(true).create(true).truncate(false).open(folder.join("ledger"))?;
-        let journal = settings.stats.as_ref().map(|_| Journal::open(&folder.join("journal"))).transpose()?;
+        let journal = settings.needs_journal().then(|| Journal::open(&folder.join("journal"))).transpose()?;
         Ok((settings, Ledger::map(file)?, journal))
     };
     open().map_err(failed_to(format!(
@@ -104,6 +104,12 @@ pub(super) fn report(settings: &Settings, ledger: &Ledger, journal: Option<&Jour
     ledger.failed.fetch_or(!folder.is_none_or(|folder| tools::report(&settings.tools, folder, &say)), Relaxed);
     if let (Some(path), Some(journal)) = (&settings.stats, journal)
         && let Err(cause) = journal.export(path, &settings.config, partial)
+    {
+        terminal::say(&format!("error: cannot write {}: {cause}", path.display()));
+        return false;
+    }
+    if let (Some(path), Some(journal)) = (&settings.gpgpusim_log, journal)
+        && let Err(cause) = journal.export_gpgpusim_log(path)
     {
         terminal::say(&format!("error: cannot write {}: {cause}", path.display()));
         return false;

@@ -25,6 +25,8 @@ pub struct Settings {
     pub threads: usize,
     /// An absolute path, since a program may change its directory.
     pub stats: Option<PathBuf>,
+    /// Where to write the statistics in the words of GPGPU-Sim's log.
+    pub gpgpusim_log: Option<PathBuf>,
     /// Coverage and checks.
     pub(crate) tools: Options,
     /// Which allocation of each process fails, from 1.
@@ -111,6 +113,12 @@ pub const FLAGS: &[Flag] = &[
     flag("cover-toolkit", "", "Include the CUDA toolkit's headers in the coverage", |settings, text| {
         switch(text).map(|on| settings.tools.cover_toolkit = on)
     }),
+    flag("gpgpusim-log", "FILE", "Write each launch's statistics as the lines of a GPGPU-Sim log", |settings, text| {
+        if settings.functional {
+            return Err("a functional run has no cycles; use --stats".into());
+        }
+        output(text).map(|path| settings.gpgpusim_log = Some(path))
+    }),
     flag("max-instructions", "N", "End a launch that runs more than N warp instructions", |settings, text| {
         number(text, u64::MAX).map(|limit| settings.max_instructions = Some(limit))
     }),
@@ -164,6 +172,7 @@ impl Settings {
             devices: 1,
             threads: std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
             stats: None,
+            gpgpusim_log: None,
             tools: Options::default(),
             fail_alloc: None,
             max_instructions: None,
@@ -192,7 +201,15 @@ impl Settings {
         if settings.tools.checks.any() || settings.tools.shuffle.is_some() {
             settings.threads = 1;
         }
+        for note in settings.config.notes.iter().filter(|_| !settings.quiet) {
+            super::terminal::say(&format!("note: {note}"));
+        }
         Ok(settings)
+    }
+
+    /// Whether any file needs each launch's statistics.
+    pub(super) fn needs_journal(&self) -> bool {
+        self.stats.is_some() || self.gpgpusim_log.is_some()
     }
 }
 

@@ -4,6 +4,7 @@
 
 pub mod csv;
 mod file;
+pub(crate) mod gpgpusim_log;
 mod timed;
 
 use schemars::JsonSchema;
