@@ -1,5 +1,5 @@
 // Binary searches in a sorted table: chains of scattered loads.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 __global__ void search(const int* table, int size, const int* keys, int* places) {
   int i = blockIdx.x * blockDim.x + threadIdx.x, key = keys[i], low = 0, high = size;

@@ -1,5 +1,5 @@
 // One step of k-means: each point finds its nearest centre, and counts itself with a global atomic.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 constexpr int FEATURES = 8, CENTRES = 32;
 

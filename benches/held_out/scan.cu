@@ -1,5 +1,5 @@
 // Prefix sums in three passes, with shuffles inside each warp.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 __device__ int scan_warp(int value) {
   for (int step = 1; step < 32; step *= 2) {

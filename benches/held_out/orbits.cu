@@ -1,5 +1,5 @@
 // Steps of planetary orbits in double precision, with a root and a division each.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 __host__ __device__ inline double orbit(double radius) {
   double x = radius, y = 0, vx = 0, vy = 1;

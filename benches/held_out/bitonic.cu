@@ -1,5 +1,5 @@
 // Bitonic sort: tiles in shared memory, then merge steps through global memory.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 constexpr int TILE = 1024;
 

@@ -1,5 +1,5 @@
 // Black-Scholes option prices: logarithms, exponentials, roots and divisions in single precision.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 __host__ __device__ inline float normal(float d) {
   float k = 1 / (1 + 0.2316419f * fabsf(d));

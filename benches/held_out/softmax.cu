@@ -1,5 +1,5 @@
 // Softmax of each row of a matrix, a warp to a row: three passes, with reductions by shuffles.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 __global__ void softmax(const float* in, float* out, int width) {
   int row = (blockIdx.x * blockDim.x + threadIdx.x) / 32, lane = threadIdx.x % 32;

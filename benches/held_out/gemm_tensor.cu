@@ -2,7 +2,7 @@
 // Matrix product in half precision on the tensor cores: each warp makes a 32 x 32 tile.
 #include <mma.h>
 
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 using namespace nvcuda::wmma;
 

@@ -1,5 +1,5 @@
 // A matrix times a vector, then its transpose times the result, a thread to an element: few warps, long loops.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 __global__ void by_rows(const float* a, const float* x, float* y, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,5 +1,5 @@
 // Edit distances by dynamic programming: a block sweeps the diagonals of one pair of strings.
-#include "workload.cuh"
+#include "../../tests/programs/workloads/workload.cuh"
 
 constexpr int LENGTH = 96;
 
