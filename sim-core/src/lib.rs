@@ -9,6 +9,7 @@ pub mod inspect;
 mod memory;
 mod policy;
 pub mod runtime;
+mod selective;
 pub mod session;
 pub mod stats;
 mod timing;

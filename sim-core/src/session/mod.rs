@@ -11,7 +11,9 @@ mod run;
 mod settings;
 mod summary;
 pub mod terminal;
+mod trace;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,12 +23,13 @@ pub use run::{RUN_VARIABLE, Run};
 pub use settings::{FLAGS, Flag, MAX_DEVICES, Settings};
 
 use crate::config::ConfigError;
-use crate::stats::KernelStats;
+use crate::stats::{Entry, KernelStats};
 use crate::tools::{Finding, Findings};
-use journal::Journal;
+use journal::{Journal, Journals};
 use ledger::Ledger;
 use summary::Tally;
 use terminal::ProgressLine;
+use trace::Trace;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -50,7 +53,8 @@ pub struct Session {
     ledger: Arc<Ledger>,
     tally: Tally,
     findings: Findings,
-    journal: Option<Journal>,
+    trace: Trace,
+    journals: Journals,
     progress: ProgressLine,
     /// The process's number in the run.
     number: u32,
@@ -71,39 +75,40 @@ impl Session {
     pub fn from_env() -> Result<Session, SessionError> {
         let Some(folder) = run::folder_from_env() else {
             let settings = Settings::from_flags(|_| Vec::new())?;
-            let journal = settings.needs_journal().then(Journal::unnamed).transpose();
-            let journal = journal.map_err(failed_to("create a temporary file for the statistics"))?;
+            let journals =
+                Journals::new(&settings, |_| Journal::unnamed()).map_err(failed_to("create a temporary file"))?;
             let folder =
                 settings.tools.needs_folder().then(|| run::private_folder().map(tempfile::TempDir::keep)).transpose();
             let role = Role::Alone(std::process::id(), folder.map_err(failed_to("create a temporary folder"))?);
-            return Ok(Session::new(settings, Ledger::private(), journal, role));
+            return Ok(Session::new(settings, Ledger::private(), journals, role));
         };
         Session::join(folder)
     }
 
     /// Joins the run that owns a folder.
     pub fn join(folder: PathBuf) -> Result<Session, SessionError> {
-        let (settings, mut ledger, journal) = run::open(&folder)?;
+        let (settings, mut ledger, journals) = run::open(&folder)?;
         ledger.claim_seat().map_err(failed_to("join the run"))?;
-        Ok(Session::new(settings, ledger, journal, Role::Member(folder)))
+        Ok(Session::new(settings, ledger, journals, Role::Member(folder)))
     }
 
     /// A session that touches no file and prints nothing.
     pub fn detached(settings: Settings) -> Session {
-        Session::new(settings, Ledger::private(), None, Role::Detached)
+        Session::new(settings, Ledger::private(), Journals::default(), Role::Detached)
     }
 
-    fn new(settings: Settings, ledger: Ledger, journal: Option<Journal>, role: Role) -> Session {
-        let ledger = Arc::new(ledger);
+    fn new(settings: Settings, ledger: Ledger, journals: Journals, role: Role) -> Session {
+        let (number, ledger) = (ledger.processes.fetch_add(1, Relaxed), Arc::new(ledger));
         Session {
             budget: Budget::new(ledger.clone(), settings.config.memory.size.0),
             tally: Tally::default(),
             findings: Findings::default(),
             progress: ProgressLine::new(!settings.quiet && !matches!(role, Role::Detached)),
-            number: ledger.processes.fetch_add(1, Relaxed),
+            trace: Trace::new(number, settings.config.clock.core),
+            number,
             settings,
             ledger,
-            journal,
+            journals,
             role,
         }
     }
@@ -120,11 +125,22 @@ impl Session {
     pub fn record(&self, stats: KernelStats) {
         self.progress.clear();
         self.tally.add(&self.ledger.kernels, &stats);
-        if let Some(Err(cause)) = self.journal.as_ref().map(|journal| journal.append(self.number, &stats))
+        let entry = Entry { process: self.number, stats: &stats };
+        self.write(&self.journals.stats, |journal| journal.append(self.number, stats.launch, &entry));
+        self.write(&self.journals.trace, |journal| self.trace.launch(journal, &stats));
+    }
+
+    /// Adds a copy or a memset to the trace.
+    pub fn record_copy(&self, device: u32, what: &str, bytes: u64, cycles: Range<u64>) {
+        self.write(&self.journals.trace, |journal| self.trace.copy(journal, device, what, bytes, cycles));
+    }
+
+    fn write(&self, journal: &Option<Journal>, append: impl FnOnce(&Journal) -> std::io::Result<()>) {
+        if let Some(Err(cause)) = journal.as_ref().map(append)
             && !self.ledger.partial.swap(true, Relaxed)
         {
             self.fail();
-            self.say(&format!("error: cannot record a launch for the statistics: {cause}; TMPDIR chooses the folder"));
+            self.say(&format!("error: cannot keep the run's record: {cause}; TMPDIR chooses the folder"));
         }
     }
 
@@ -163,7 +179,7 @@ impl Session {
     /// Called as the process ends. Without a launcher, it writes the statistics and prints the summary.
     pub fn finish(&self) {
         if matches!(self.role, Role::Alone(id, _) if id == std::process::id()) {
-            run::report(&self.settings, &self.ledger, self.journal.as_ref(), self.folder());
+            run::report(&self.settings, &self.ledger, &self.journals, self.folder());
             self.folder().map(std::fs::remove_dir_all);
         }
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tempfile::TempDir;
 
-use super::{Budget, Journal, Ledger, SessionError, Settings, failed_to, summary, terminal};
+use super::{Budget, Journal, Journals, Ledger, SessionError, Settings, failed_to, summary, terminal, trace};
 use crate::tools;
 
 /// The variable that names the run's folder to its processes.
@@ -25,7 +25,7 @@ pub struct Run {
     _lock: File,
     settings: Settings,
     ledger: Ledger,
-    journal: Option<Journal>,
+    journals: Journals,
 }
 
 impl Run {
@@ -41,8 +41,8 @@ impl Run {
         };
         let place = format!("create the run's folder in {} (TMPDIR chooses another)", std::env::temp_dir().display());
         let (folder, _lock) = create().map_err(failed_to(place))?;
-        let (settings, ledger, journal) = open(folder.path())?;
-        Ok(Run { folder, _lock, settings, ledger, journal })
+        let (settings, ledger, journals) = open(folder.path())?;
+        Ok(Run { folder, _lock, settings, ledger, journals })
     }
 
     /// The settings and the memory of the run that this process is in, if any. Looking does not join it.
@@ -66,7 +66,7 @@ impl Run {
     /// Writes the statistics and prints the summary. Returns whether warpsim did all that was asked and found no bug.
     pub fn finish(self, cut_short: bool) -> bool {
         self.ledger.partial.fetch_or(cut_short, Relaxed);
-        report(&self.settings, &self.ledger, self.journal.as_ref(), Some(self.folder.path()))
+        report(&self.settings, &self.ledger, &self.journals, Some(self.folder.path()))
     }
 }
 
@@ -78,12 +78,12 @@ pub(super) fn folder_from_env() -> Option<PathBuf> {
     std::env::var_os(RUN_VARIABLE).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
-pub(super) fn open(folder: &Path) -> Result<(Settings, Ledger, Option<Journal>), SessionError> {
+pub(super) fn open(folder: &Path) -> Result<(Settings, Ledger, Journals), SessionError> {
     let open = || -> io::Result<_> {
         let settings: Settings = serde_json::from_slice(&fs::read(folder.join(SETTINGS))?)?;
         let file = File::options().read(true).write(true).create(true).truncate(false).open(folder.join("ledger"))?;
-        let journal = settings.needs_journal().then(|| Journal::open(&folder.join("journal"))).transpose()?;
-        Ok((settings, Ledger::map(file)?, journal))
+        let journals = Journals::new(&settings, |name| Journal::open(&folder.join(name)))?;
+        Ok((settings, Ledger::map(file)?, journals))
     };
     open().map_err(failed_to(format!(
         "use the run's folder {}, which lasts only as long as `warpsim run`",
@@ -91,7 +91,7 @@ pub(super) fn open(folder: &Path) -> Result<(Settings, Ledger, Option<Journal>),
     )))
 }
 
-pub(super) fn report(settings: &Settings, ledger: &Ledger, journal: Option<&Journal>, folder: Option<&Path>) -> bool {
+pub(super) fn report(settings: &Settings, ledger: &Ledger, journals: &Journals, folder: Option<&Path>) -> bool {
     let partial = ledger.partial.load(Relaxed);
     if let Some(text) = summary::render(&ledger.kernels, settings, partial).filter(|_| !settings.quiet) {
         terminal::say(&text);
@@ -102,17 +102,20 @@ pub(super) fn report(settings: &Settings, ledger: &Ledger, journal: Option<&Jour
         }
     };
     ledger.failed.fetch_or(!folder.is_none_or(|folder| tools::report(&settings.tools, folder, &say)), Relaxed);
-    if let (Some(path), Some(journal)) = (&settings.stats, journal)
-        && let Err(cause) = journal.export(path, &settings.config, partial)
-    {
-        terminal::say(&format!("error: cannot write {}: {cause}", path.display()));
-        return false;
+    let written = |path: &Path, outcome: io::Result<()>| {
+        if let Err(cause) = outcome {
+            terminal::say(&format!("error: cannot write {}: {cause}", path.display()));
+            ledger.failed.store(true, Relaxed);
+        }
+    };
+    if let (Some(path), Some(journal)) = (&settings.stats, &journals.stats) {
+        written(path, journal.export(path, &settings.config, partial));
     }
-    if let (Some(path), Some(journal)) = (&settings.gpgpusim_log, journal)
-        && let Err(cause) = journal.export_gpgpusim_log(path)
-    {
-        terminal::say(&format!("error: cannot write {}: {cause}", path.display()));
-        return false;
+    if let (Some(path), Some(journal)) = (&settings.trace, &journals.trace) {
+        written(path, trace::export(journal, path));
+    }
+    if let (Some(path), Some(journal)) = (&settings.gpgpusim_log, &journals.stats) {
+        written(path, journal.export_gpgpusim_log(path));
     }
     !ledger.failed.load(Relaxed)
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SessionError;
 use crate::config::Config;
+use crate::selective::Selection;
 use crate::tools::{Kinds, Options};
 
 /// The most simulated GPUs in a run.
@@ -27,6 +28,10 @@ pub struct Settings {
     pub stats: Option<PathBuf>,
     /// Where to write the statistics in the words of GPGPU-Sim's log.
     pub gpgpusim_log: Option<PathBuf>,
+    /// Where the timeline goes.
+    pub trace: Option<PathBuf>,
+    /// The launches to time, if not all.
+    pub time_only: Option<Selection>,
     /// Coverage and checks.
     pub(crate) tools: Options,
     /// Which allocation of each process fails, from 1.
@@ -82,6 +87,12 @@ pub const FLAGS: &[Flag] = &[
         "Write each launch's statistics as JSON, or as CSV if FILE ends in .csv",
         |settings, text| output(text).map(|path| settings.stats = Some(path)),
     ),
+    flag("trace", "FILE", "Write a timeline of kernels, copies and blocks, for ui.perfetto.dev", |settings, text| {
+        needs_timing(settings).and_then(|()| output(text)).map(|path| settings.trace = Some(path))
+    }),
+    flag("time-only", "LIST", "Time only these launches, by name or number, as in gemm,10-19", |settings, text| {
+        needs_timing(settings).and_then(|()| text.parse()).map(|chosen| settings.time_only = Some(chosen))
+    }),
     flag("check", "", "Check kernels for bugs: of every kind, or as in --check=race,leak", |settings, text| {
         Kinds::parse(text).map(|kinds| settings.tools.checks = kinds)
     }),
@@ -173,6 +184,8 @@ impl Settings {
             threads: std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
             stats: None,
             gpgpusim_log: None,
+            trace: None,
+            time_only: None,
             tools: Options::default(),
             fail_alloc: None,
             max_instructions: None,
@@ -215,6 +228,14 @@ impl Settings {
 
 fn needs_check(settings: &Settings) -> Result<(), String> {
     settings.tools.checks.any().then_some(()).ok_or_else(|| "there are no findings without --check".into())
+}
+
+fn needs_timing(settings: &Settings) -> Result<(), String> {
+    if settings.functional {
+        Err("it needs the timing model, which a functional run leaves out".into())
+    } else {
+        Ok(())
+    }
 }
 
 fn switch(text: &str) -> Result<bool, String> {

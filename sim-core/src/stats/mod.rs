@@ -7,6 +7,8 @@ mod file;
 pub(crate) mod gpgpusim_log;
 mod timed;
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +56,17 @@ pub struct HostStats {
 impl Default for HostStats {
     fn default() -> Self {
         HostStats { seconds: 0.0, reproducible: true }
+    }
+}
+
+impl Timed {
+    /// The stretches between samples, in cycles from the launch's start, each with its thread instructions per cycle.
+    pub fn intervals(&self) -> impl Iterator<Item = (Range<u64>, f64)> {
+        let starts = [Sample::default()].into_iter().chain(self.samples.iter().copied());
+        starts.zip(&self.samples).filter(|(from, to)| from.cycle < to.cycle).map(|(from, to)| {
+            let instructions = to.thread_instructions.saturating_sub(from.thread_instructions);
+            (from.cycle..to.cycle, instructions as f64 / (to.cycle - from.cycle) as f64)
+        })
     }
 }
 

@@ -46,6 +46,19 @@ pub struct Timed {
     /// The source lines that ran, if the program was built with `-lineinfo`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<LineStats>,
+    /// Where and when each block ran. Only a trace asks for it.
+    #[serde(skip)]
+    pub blocks: Vec<BlockSpan>,
+}
+
+/// A block's stay on an SM.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockSpan {
+    pub sm: u32,
+    /// The block's number in its grid, with x varying fastest.
+    pub index: u64,
+    /// By the device's clock.
+    pub cycles: std::ops::Range<u64>,
 }
 
 /// How far a launch had come.

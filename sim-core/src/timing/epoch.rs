@@ -106,8 +106,11 @@ impl Gpu {
             if self.fault.is_none() && sm.fault.is_some() {
                 self.fault = sm.fault.take();
             }
-            sm.retire(|slot| {
-                self.running.iter_mut().filter(|running| running.slot == slot).for_each(|running| running.ended += 1);
+            sm.retire(|slot, block| {
+                if let Some(running) = self.running.iter_mut().find(|running| running.slot == slot) {
+                    running.ended += 1;
+                    running.blocks.extend(self.lists_blocks.then_some(block));
+                }
                 self.watchdog.reset();
             });
         }

@@ -35,6 +35,7 @@ use time::{Cycle, NEVER};
 use crate::config::{Config, Occupancy};
 use crate::engine::{Engine, Finished, Progress};
 use crate::exec::{Block, Counts, Fault, FaultKind, Kernel, Launch, Stall, Watchdog};
+use crate::stats::{BlockSpan, Timed};
 
 /// The work of one call of [`Engine::advance`], in operations and lines.
 const QUANTUM: u64 = 1 << 18;
@@ -57,6 +58,7 @@ struct Running {
     start: Cycle,
     dispatched: u64,
     ended: u64,
+    blocks: Vec<BlockSpan>,
     sampler: Sampler,
     host_time: Duration,
 }
@@ -81,6 +83,8 @@ pub(crate) struct Gpu {
     watchdog: Watchdog,
     fault: Option<Fault>,
     every_cycle: bool,
+    /// Whether [`Timed::blocks`] is filled.
+    pub lists_blocks: bool,
 }
 
 impl Gpu {
@@ -101,6 +105,7 @@ impl Gpu {
             watchdog: Watchdog::default(),
             fault: None,
             every_cycle: false,
+            lists_blocks: false,
             config,
         }
     }
@@ -163,7 +168,8 @@ impl Gpu {
         let last_cycle = self.tallies(running.slot).map(|tally| tally.last_cycle).max().filter(|_| fault.is_none());
         let end = last_cycle.unwrap_or(self.now).max(running.start + 1);
         let (launch, counts) = (self.code(&running).launch.clone(), self.counts(running.slot));
-        let timed = Some(self.report(&running, end));
+        let report = self.report(&running, end);
+        let timed = Some(Timed { blocks: running.blocks, ..report });
         self.sms.iter_mut().for_each(Sm::drop_idle_executors);
         Finished { launch, start: running.start, end, counts, timed, host_time: running.host_time, fault }
     }
@@ -174,7 +180,7 @@ impl Gpu {
             let fault = fault(self, running.slot);
             finished.push(self.finish(running, Some(fault)));
         }
-        *self = Gpu { now: self.now, memory_now: self.now, ..Gpu::new(self.config.clone(), self.workers.threads) };
+        *self = Gpu { lists_blocks: self.lists_blocks, now: self.now, memory_now: self.now, ..Gpu::new(self.config.clone(), self.workers.threads) };
     }
 
     /// Lets the memory system catch up, so that the clock can jump.
@@ -207,7 +213,7 @@ impl Engine for Gpu {
             launch.priority <= priority || launch.workspace != 0 && other.dispatched > 0
         };
         let position = self.running.iter().rposition(stays_ahead).map_or(0, |last| last + 1);
-        let running = Running { slot, start: self.now, dispatched: 0, ended: 0, sampler: Sampler::default(), host_time: began.elapsed() };
+        let running = Running { slot, start: self.now, dispatched: 0, ended: 0, blocks: Vec::new(), sampler: Sampler::default(), host_time: began.elapsed() };
         self.running.insert(position, running);
         self.watchdog.reset();
     }

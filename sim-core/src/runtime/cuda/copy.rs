@@ -125,7 +125,16 @@ impl From<Fill> for Transfer {
 }
 
 impl Transfer {
-    fn bytes(&self) -> u64 {
+    pub fn kind(&self) -> &'static str {
+        match (&self.from, self.route) {
+            (Source::Pattern(_), _) => "memset",
+            (_, Route::In) => "copy in",
+            (_, Route::Out) => "copy out",
+            (_, Route::Within) => "copy within",
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
         self.extent.iter().fold(1, |all, &side| side.saturating_mul(all))
     }
 

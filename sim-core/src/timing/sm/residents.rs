@@ -7,6 +7,7 @@ use super::warp::{Score, State};
 use super::{Sm, View};
 use crate::config::{Config, Occupancy};
 use crate::exec::{Block, Fault};
+use crate::stats::BlockSpan;
 use crate::timing::Code;
 use crate::timing::time::{Cycle, Tick};
 
@@ -20,6 +21,9 @@ pub(super) struct Resident {
     /// The SM's slot for each of the block's warps.
     pub slots: [u8; 32],
     running_warps: u32,
+    /// The block's number in its grid.
+    index: u64,
+    began: Cycle,
     ended: Cycle,
 }
 
@@ -73,7 +77,7 @@ impl Sm {
         });
         let resident = &mut self.blocks[place];
         let cycle = if resident.ended == 0 { cycle } else { cycle.max(resident.ended + Cycle::from(config.launch.block_gap)) };
-        resident.tenant = Some((launch, needs));
+        (resident.tenant, resident.index, resident.began) = (Some((launch, needs)), index, cycle);
         self.usage.blocks += 1;
         self.usage.warps += needs.warps_per_block;
         self.usage.registers += u64::from(needs.registers_per_block);
@@ -134,7 +138,7 @@ impl Sm {
 
     /// Frees the places of the blocks that have ended, and names each one's launch. The log must have been committed.
     #[inline]
-    pub fn retire(&mut self, mut ended: impl FnMut(u16)) {
+    pub fn retire(&mut self, mut ended: impl FnMut(u16, BlockSpan)) {
         for place in self.ended.drain(..) {
             let resident = &mut self.blocks[usize::from(place)];
             let Some((launch, needs)) = resident.tenant.take() else { continue };
@@ -151,7 +155,7 @@ impl Sm {
             if tally.blocks == 0 {
                 tally.active_cycles += resident.ended.saturating_sub(tally.active_since);
             }
-            ended(launch);
+            ended(launch, BlockSpan { sm: self.index.into(), index: resident.index, cycles: resident.began..resident.ended });
         }
     }
 

@@ -11,6 +11,7 @@ use super::super::{Api, Error};
 use super::{TaskId, Work};
 use crate::engine::{Engine, Finished, Progress};
 use crate::functional::Functional;
+use crate::selective::Selective;
 use crate::stats::{HostStats, KernelStats, simt_efficiency};
 
 /// What a step achieved.
@@ -25,10 +26,15 @@ pub(super) enum Step {
 impl Api<'_> {
     fn new_engine(&self) -> Box<dyn Engine> {
         let settings = &self.runtime.session.settings;
+        let untimed = Box::new(Functional::new(settings.threads));
         if settings.functional {
-            Box::new(Functional::new(settings.threads))
-        } else {
-            Box::new(crate::timing::Gpu::new(self.runtime.config.clone(), settings.threads))
+            return untimed;
+        }
+        let mut timed = Box::new(crate::timing::Gpu::new(self.runtime.config.clone(), settings.threads));
+        timed.lists_blocks = settings.trace.is_some();
+        match &settings.time_only {
+            Some(selection) => Box::new(Selective::new(selection.clone(), untimed, timed)),
+            None => timed,
         }
     }
 
@@ -177,12 +183,14 @@ impl Api<'_> {
                     continue;
                 }
                 (Work::Transfer(transfer), Ok(())) => {
-                    let config = &self.runtime.config;
+                    let (config, index) = (&self.runtime.config, self.state.devices[device].index);
                     let queue = &mut self.state.queue;
                     let lane = &mut queue.lanes[device];
                     lane.copy_engines.resize(config.copy.engines as usize, 0);
                     let free_at = &mut lane.copy_engines[transfer.route as usize % config.copy.engines as usize];
-                    *free_at = now.max(*free_at) + transfer.cycles(config);
+                    let start = now.max(*free_at);
+                    *free_at = start + transfer.cycles(config);
+                    self.runtime.session.record_copy(index, transfer.kind(), transfer.bytes(), start..*free_at);
                     lane.due.push(Reverse((*free_at, id)));
                     queue.tasks.entry(id).and_modify(|task| task.work = Work::Transferring(transfer));
                     continue;
