@@ -59,3 +59,22 @@ fn broken_files_are_refused_with_the_cause() {
     assert!(load_text("[sm]\ncount = 1").unwrap_err().contains("extends"));
     assert!(load_text(&"#\n".repeat(1 << 20)).unwrap_err().contains("1 MiB"));
 }
+
+#[test]
+fn a_policy_and_its_parameters_are_checked() {
+    assert!(refusal("sm.scheduler=two-level").ends_with("no such policy; did you mean two_level?"));
+    assert!(refusal("policies.two_level.activ=2").ends_with("did you mean policies.two_level.active?"));
+    assert!(refusal("policies.two_level.active=0").ends_with("must be from 1 to 64"));
+    assert!(refusal("l1.fetch=48").ends_with("must be 32B, 64B or 128B"));
+}
+
+#[test]
+fn the_reference_page_is_up_to_date() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/configuration.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let wanted = page.split("\n### ").next().unwrap().to_owned() + &reference();
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &wanted).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == wanted, "run this test with UPDATE_DOCS=1");
+}

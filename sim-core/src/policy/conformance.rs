@@ -67,3 +67,8 @@ fn the_other_policies_choose_among_what_they_are_offered() {
         }
     }
 }
+
+#[test]
+fn the_tutorial_shows_the_scheduler_that_is_compiled() {
+    assert!(include_str!("../../../docs/policies.md").contains(include_str!("warp_scheduler/burst.rs")));
+}

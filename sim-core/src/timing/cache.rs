@@ -151,6 +151,20 @@ impl<W: Copy> Cache<W> {
         Some(set + (found as usize).checked_sub(1)?)
     }
 
+    /// Reads what [`Cache::fill`] will, to bring it into the host's cache.
+    pub fn warm_up_fill(&self, mshr: u32) -> u64 {
+        let Mshr { way, waiters } = &self.mshrs[mshr as usize];
+        way.map_or(0, |way| self.ways[way as usize].valid.0 ^ waiters.first().map_or(0, |(needs, _)| needs.0)).into()
+    }
+
+    /// Reads what an access to a key will, to bring it into the host's cache.
+    #[inline]
+    pub fn warm_up(&self, key: Key) -> u32 {
+        let set = self.set(key);
+        let ways = self.ways[set..set + self.usable_ways.min(16)].iter().step_by(5);
+        ways.fold(self.tags.get(set).zip(self.ranks.get(set)).map_or(0, |(tag, rank)| tag ^ rank), |sum, way| sum ^ way.mshr)
+    }
+
     /// Finds a line and notes its use, or makes room for it.
     #[inline]
     fn claim(&mut self, set: usize, found: Option<usize>, line: Line) -> Option<(usize, Option<Dirty>)> {
@@ -234,15 +248,13 @@ impl<W: Copy> Cache<W> {
             (way.valid, way.pending) = (way.valid | sectors, pending);
             self.reserved_ways -= u32::from(pending.is_empty());
         }
-        entry.waiters.retain(|&(needs, waiter)| {
-            let waits = !(needs & pending).is_empty();
-            if !waits {
-                served.push(waiter);
-            }
-            waits
-        });
         if pending.is_empty() {
+            served.extend(entry.waiters.iter().map(|&(_, waiter)| waiter));
+            entry.waiters.clear();
             self.free_mshrs.push(mshr);
+        } else {
+            let complete = entry.waiters.extract_if(.., |(needs, _)| (*needs & pending).is_empty());
+            served.extend(complete.map(|(_, waiter)| waiter));
         }
     }
 

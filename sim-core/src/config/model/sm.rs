@@ -54,9 +54,11 @@ tables! {
         scheduler: String,
         /// Whether each scheduler has its own share of `units`, or all draw on one pool.
         sub_cores: bool,
-        /// An operation can issue this many cycles before its arithmetic unit is free.
+        /// Operations that can issue ahead and wait for an arithmetic unit.
         unit_queue: u32 [0..=1000],
-        /// An operation can issue this many cycles before the load/store unit is free.
+        /// The same for the special-function units.
+        sfu_queue: u32 [0..=1000],
+        /// The same for the load/store unit.
         load_store_queue: u32 [0..=1000],
         /// Operations in a warp's instruction buffer, which one fetch a cycle refills. 0 makes fetch ideal.
         fetch_width: u32 [0..=64],

@@ -1,5 +1,6 @@
 //! Which warp a scheduler issues from.
 
+mod burst;
 mod gto;
 mod lrr;
 mod two_level;
@@ -9,7 +10,7 @@ use super::{Policy, Registered};
 use crate::bits::Bits;
 
 pub(crate) const REGISTRY: &[Registered<dyn WarpScheduler>] =
-    &[gto::POLICY, lrr::POLICY, two_level::POLICY, warp_limit::POLICY];
+    &[gto::POLICY, lrr::POLICY, two_level::POLICY, warp_limit::POLICY, burst::POLICY];
 
 pub(crate) trait WarpScheduler: Policy {
     /// Chooses one of `warps.ready`, or leaves the cycle empty. It is asked only when some warp is ready.

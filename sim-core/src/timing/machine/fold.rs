@@ -134,6 +134,8 @@ impl<'a> Folding<'a> {
         match form.opcode {
             "mov" => form.special().is_none_or(|name| name.starts_with("ntid") || name.starts_with("nctaid")),
             "cvta" => form.has("global"),
+            // An operand can be a word of the parameters, but a pointer must be read into registers.
+            "ld" if form.class(true) == Class::Constant && form.has("param") => !form.is_wide(),
             "ld" | "st" if form.has("param") => true,
             "ld" => form.has("const") && form.is_unindexed(),
             "cvt" if form.is_integer_conversion() && form.special().is_none() && !form.has("sat") => {

@@ -42,8 +42,8 @@ pub(in crate::timing) enum Role {
     Fence,
     /// Closes a group of asynchronous copies.
     CommitCopies,
-    /// Waits until no more than this many groups are unfinished.
-    AwaitCopies(u8),
+    /// Waits until no more than [`super::Op::site`] groups are unfinished.
+    AwaitCopies,
 }
 
 /// One instruction, with its mnemonic taken apart.
@@ -128,11 +128,13 @@ impl<'a> Form<'a> {
             Class::Shared | Class::Global | Class::Constant | Class::Texture => Role::Access,
             _ if self.opcode != "cp" => Role::Compute,
             _ if self.has("commit_group") => Role::CommitCopies,
-            _ => match self.info.sources.first() {
-                Some(&Source::Immediate(groups)) => Role::AwaitCopies(groups.clamp(0, 255) as u8),
-                _ => Role::AwaitCopies(0),
-            },
+            _ => Role::AwaitCopies,
         }
+    }
+
+    /// The groups of copies that a wait leaves unfinished.
+    pub fn groups_left(&self) -> u16 {
+        if let Some(&Source::Immediate(groups)) = self.info.sources.first() { groups.clamp(0, 255) as u16 } else { 0 }
     }
 
     /// The class of the instruction taken as one operation.

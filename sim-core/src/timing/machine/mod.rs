@@ -49,7 +49,9 @@ struct Node {
     width: u8,
 }
 
+/// Its 32 bytes have no padding, so that copying one is two moves.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(super) struct Op {
     /// For how long it holds its pipe, which stands for all the units that its scheduler can use.
     pub interval: Tick,
@@ -254,7 +256,10 @@ impl<'a> Builder<'a> {
                 waits: [READY; 4],
                 result,
                 latency: (f64::from(cost.latency) + cost.interval * (work - 1.0).max(0.0)) as u16,
-                site: program.sites[first_site..].partition_point(|site| site.pc < pc) as u16,
+                site: match node.role {
+                    Role::AwaitCopies => forms[node.index].groups_left(),
+                    _ => program.sites[first_site..].partition_point(|site| site.pc < pc) as u16,
+                },
                 unit: cost.unit,
                 role: node.role,
                 code_line: program.ops.len() as u32 / config.instruction_cache.line_operations,

@@ -1,6 +1,4 @@
 //! Replaces a branch round a few operations by guards on them, so that the lanes never part.
-//!
-//! A card issues such operations even if no lane's guard is true. Here a warp whose lanes all skip them pays nothing.
 
 use std::ops::Range;
 

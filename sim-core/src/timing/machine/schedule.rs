@@ -54,7 +54,7 @@ fn successors(nodes: &[Node], forms: &[Form], latency: impl Fn(&Node) -> u32) ->
             let earlier = readers.remove(&value).unwrap_or_default().into_iter().chain(writer.insert(value, at));
             earlier.filter(|&from| from != at).for_each(|from| after[from].push((at, 0)));
         }
-        if matches!(node.role, Role::Access | Role::CommitCopies | Role::AwaitCopies(_)) {
+        if matches!(node.role, Role::Access | Role::CommitCopies | Role::AwaitCopies) {
             let is_fixed = form.opcode == "cp" || form.has_any(&["volatile", "acquire", "release"]);
             let writes = form.is_store() || form.is_atomic() || is_fixed;
             for &(from, other_writes) in &accesses {

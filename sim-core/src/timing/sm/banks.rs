@@ -8,7 +8,7 @@ use crate::timing::line::Words;
 const WORD_BYTES: u32 = 4;
 
 /// The bits in which some active lane's distance from the first differs from `lane * stride`.
-#[inline]
+#[inline(always)]
 pub(super) fn deviation(access: &Access, stride: u32) -> u64 {
     let first = access.addresses[access.lanes.first()].wrapping_sub(access.lanes.first() as u64 * u64::from(stride));
     let apart = |lane: usize| access.addresses[lane].wrapping_sub(first).wrapping_sub(lane as u64 * u64::from(stride));

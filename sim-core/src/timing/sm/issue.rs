@@ -55,6 +55,7 @@ impl Sm {
             place.stall_cycles += open - warp.since;
         }
         warp.since = now + 1;
+        warp.buffered = warp.buffered.saturating_sub(1);
         self.work += 1;
     }
 
@@ -62,8 +63,8 @@ impl Sm {
     #[inline]
     fn occupy(&mut self, slot: usize, unit: Unit, pipe: usize, duration: Tick) -> Tick {
         let start = self.pipes[pipe].book(Tick::of(self.now), duration);
-        let queue = if pipe == LOAD_STORE_PIPE { self.load_store_queue } else { self.unit_queue };
-        self.open_at[pipe] = (start + duration).cycle().saturating_sub(queue);
+        // Those ahead in the queue are taken to be like this one.
+        self.open_at[pipe] = Tick((start + duration).0.saturating_sub((duration * self.queues[unit as usize]).0)).cycle();
         self.tallies[usize::from(self.warps[slot].launch)].busy[unit as usize] += duration;
         start
     }
@@ -73,7 +74,7 @@ impl Sm {
         let warp = &mut self.warps[slot];
         let state = match role {
             Role::Fence if warp.stores > 0 => State::Fence,
-            Role::AwaitCopies(groups) if !warp.copies_are_done(groups) => State::Copies(groups),
+            Role::AwaitCopies if !warp.copies_are_done(warp.op.site as u8) => State::Copies(warp.op.site as u8),
             _ => State::Queued,
         };
         match role {
@@ -136,14 +137,14 @@ impl Sm {
         let load = Load { warp: slot as u8, result: op.result, copy_group, latency, lines_left, ready };
         self.load_store.start(touches, load, warp.launch, start, self.now, tally);
         self.work += u64::from(record.count);
-        if self.load_store.is_full() {
-            self.open_at[LOAD_STORE_PIPE] = NEVER;
+        if self.load_store.is_full() && self.open_at[LOAD_STORE_PIPE] != NEVER {
+            self.load_store_open_at = std::mem::replace(&mut self.open_at[LOAD_STORE_PIPE], NEVER);
         }
     }
 
     /// Lets accesses issue again once the queue in front of the tags has room.
     pub(super) fn reopen_load_store(&mut self) {
-        let open_at = self.pipes[LOAD_STORE_PIPE].free_at.cycle().saturating_sub(self.load_store_queue).max(self.now + 1);
+        let open_at = self.load_store_open_at.max(self.now + 1);
         self.open_at[LOAD_STORE_PIPE] = open_at;
         self.schedulers.iter_mut().for_each(|scheduler| scheduler.next = scheduler.next.min(open_at));
     }

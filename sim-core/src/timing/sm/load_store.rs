@@ -116,6 +116,12 @@ impl LoadStore {
         [self.caches[usize::from(DATA)].counters(), self.bypass.counters()]
     }
 
+    pub fn warm_up(&self) -> u64 {
+        let fills = self.replies.iter().filter(|reply| reply.client == DATA).take(64);
+        let sum = fills.fold(0, |sum, reply| sum ^ self.caches[usize::from(DATA)].warm_up_fill(reply.token));
+        self.loads.iter().step_by(2).fold(sum, |sum, load| sum ^ load.ready)
+    }
+
     /// Empties the caches for a new launch that needs this much shared memory.
     pub fn reset(&mut self, shared_bytes: u64, config: &Config) {
         let carve_outs = config.l1.carve_outs.iter().map(|size| size.0);

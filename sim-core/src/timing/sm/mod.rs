@@ -21,7 +21,7 @@ use scheduler::Scheduler;
 pub(super) use scheduler::UNITS;
 use tally::Reason;
 pub(super) use tally::Tally;
-use warp::Warp;
+use warp::{State, Warp};
 
 use super::Code;
 use super::machine::pipes_and_units;
@@ -33,6 +33,9 @@ use crate::policy::Counters;
 
 /// Each kind of unit has eight places among the pipes, one for each scheduler that there can be.
 const LOAD_STORE_PIPE: usize = Unit::LoadStore as usize * 8;
+
+/// About as many warps as a host core keeps in its own cache from one epoch to the next.
+const CACHED_WARPS: u32 = 1024;
 
 /// What all SMs read during an epoch.
 pub(super) struct View<'a> {
@@ -80,8 +83,12 @@ pub(super) struct Sm {
     /// The places of blocks that have ended in this epoch.
     ended: Vec<u8>,
 
-    unit_queue: Cycle,
-    load_store_queue: Cycle,
+    /// How many operations can wait for each kind of unit.
+    queues: [u32; UNITS.len()],
+    /// When the load/store pipe would open if the queue in front of the tags had room.
+    load_store_open_at: Cycle,
+    /// Whether the last epoch was busy enough to be worth [`Sm::warm_up`].
+    was_busy: bool,
     jump_penalty: Cycle,
     divergence_penalty: Cycle,
     shared_latency: u16,
@@ -119,8 +126,13 @@ impl Sm {
             released: Vec::new(),
             uncommitted: Vec::new(),
             ended: Vec::new(),
-            unit_queue: sm.unit_queue.into(),
-            load_store_queue: sm.load_store_queue.into(),
+            queues: UNITS.map(|unit| match unit {
+                Unit::Sfu => sm.sfu_queue,
+                Unit::LoadStore => sm.load_store_queue,
+                _ => sm.unit_queue,
+            }),
+            load_store_open_at: 0,
+            was_busy: false,
             jump_penalty: sm.jump_penalty.into(),
             divergence_penalty: sm.divergence_penalty.into(),
             shared_latency: config.ops.shared.latency as u16,
@@ -147,6 +159,9 @@ impl Sm {
 
     /// Runs one epoch.
     pub fn run(&mut self, view: &View) {
+        if self.was_busy && view.config.sm.count * view.config.sm.max_warps > CACHED_WARPS {
+            self.warm_up();
+        }
         self.now = view.start;
         self.start_blocks(view);
         for slot in std::mem::take(&mut self.uncommitted) {
@@ -162,6 +177,22 @@ impl Sm {
         if !self.uncommitted.is_empty() {
             self.next = view.end;
         }
+        self.was_busy = self.work >= 24;
+    }
+
+    /// Reads what the epoch will need in one sweep, so that the host's cache misses overlap.
+    fn warm_up(&self) {
+        let mut sum = self.load_store.warm_up();
+        for scheduler in &self.schedulers {
+            sum ^= scheduler.warm_up();
+        }
+        for warp in self.warps.iter().filter(|warp| warp.state != State::Vacant) {
+            sum ^= warp.since ^ warp.op.interval.0 ^ u64::from(warp.loads);
+            sum ^= warp.scores.iter().step_by(8).take(4).fold(0, |sum, score| sum ^ score.cycle());
+            sum ^= u64::from(warp.trace.records.iter().step_by(2).take(4).fold(0, |sum, record| sum ^ record.count));
+            sum ^= u64::from(warp.trace.touches.iter().step_by(5).take(3).fold(0, |sum, touch| sum ^ touch.line.0));
+        }
+        std::hint::black_box(sum);
     }
 
     #[inline]

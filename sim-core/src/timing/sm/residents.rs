@@ -112,7 +112,7 @@ impl Sm {
                 (warp.next, warp.end, warp.fall_through, warp.code_line, warp.buffered) = (0, 0, 0, u32::MAX, 0);
                 self.arrivals += 1;
                 self.schedulers[usize::from(warp.scheduler)].arrival[usize::from(warp.position)] = self.arrivals;
-                warp.state = State::Queued;
+                (warp.state, warp.goes_straight) = (State::Queued, false);
                 self.starting.push_back((start, slot as u8));
             }
         }

@@ -56,6 +56,10 @@ impl Scheduler {
         self.policy.counters()
     }
 
+    pub fn warm_up(&self) -> u64 {
+        self.wheel.iter().step_by(8).fold(self.arrival[0] ^ self.arrival[8] ^ self.wants[0].0, |sum, warps| sum ^ warps.0)
+    }
+
     /// Makes a warp ready for a unit in a cycle after `now`.
     #[inline]
     pub fn wake(&mut self, warp: usize, unit: Unit, cycle: Cycle, now: Cycle) {

@@ -182,6 +182,11 @@ impl Sm {
                     return self.park(slot, State::Instructions);
                 }
             }
+            if self.fetch_width > 0 && warp.buffered == 0 {
+                // One cycle fetches and one decodes.
+                warp.hold(self.fetch.book(Tick::of(self.now), Tick::of(1)).cycle() + 2, Reason::Fetch);
+                warp.buffered = self.fetch_width;
+            }
             let [a, b, c, d] = op.waits.map(|entry| warp.scores[usize::from(entry)]);
             let operands = a.max(b).max(c.max(d)).max(warp.operands);
             if operands == Score::PENDING {
@@ -192,15 +197,8 @@ impl Sm {
             if op.role == Role::Wait {
                 continue;
             }
-            if self.fetch_width > 0 {
-                if warp.buffered == 0 {
-                    // One cycle fetches and one decodes.
-                    warp.hold(self.fetch.book(Tick::of(self.now), Tick::of(1)).cycle() + 2, Reason::Fetch);
-                    warp.buffered = self.fetch_width;
-                }
-                warp.buffered -= 1;
-            }
-            (warp.op, warp.state) = (*op, State::Queued);
+            warp.op = *op;
+            warp.state = State::Queued;
             let ready = warp.front.max(operands.cycle()).max(self.now + 1);
             return self.schedulers[usize::from(warp.scheduler)].wake(warp.position.into(), op.unit, ready, self.now);
         }
@@ -210,6 +208,7 @@ impl Sm {
     #[inline(never)]
     fn execute_stretch(&mut self, slot: usize, view: &View) -> bool {
         let warp = &mut self.warps[slot];
+        let program = &view.launches[usize::from(warp.launch)].program;
         let pc = match self.blocks[usize::from(warp.block)].executor().peek(warp.index.into()) {
             _ if self.fault.is_some() => return false,
             _ if warp.unfinished.is_some() => warp.unfinished.unwrap_or(0),
@@ -221,6 +220,14 @@ impl Sm {
             Peek::Barrier => {
                 self.park(slot, State::Barrier);
                 return false;
+            }
+            Peek::Ready(pc) if warp.goes_straight && pc > warp.fall_through && program.stretch(warp.fall_through).has_no_branch => {
+                // Guarded operations issue even if every lane skips them.
+                let skipped = program.stretch(warp.fall_through);
+                (warp.next, warp.end, warp.fall_through, warp.lanes) = (skipped.ops.start, skipped.ops.end, skipped.end, 0);
+                warp.trace.clear();
+                warp.trace.records.resize(skipped.sites.len(), Default::default());
+                return true;
             }
             Peek::Ready(pc) if warp.results_at <= self.now => {
                 let active = self.blocks[usize::from(warp.block)].executor().active_lanes(warp.index.into());
@@ -235,7 +242,7 @@ impl Sm {
             }
             Peek::Ready(_) | Peek::Deferred => return self.await_commit(slot),
         };
-        let stretch = view.launches[usize::from(warp.launch)].program.stretch(pc);
+        let stretch = program.stretch(pc);
         let outcome = self.execute(slot, stretch, view);
         let warp = &mut self.warps[slot];
         let resident = &mut self.blocks[usize::from(warp.block)];
