@@ -50,7 +50,9 @@ fn the_gtx480_model_has_the_cards_rates() {
     let share = 12.0 * f64::from(1 << 24) / (cycles(&[], "triad", "large")[0] / 700e6) / 177.4e9;
     assert!((0.78..0.92).contains(&share), "{share} of the peak bandwidth");
     let figures = micro("gtx480", "arithmetic", "");
-    for (name, wanted) in [("fp32_mad.latency", 9.0), ("fp32_mad.interval", 0.5), ("int_mad.interval", 1.0), ("fp64_mad.interval", 4.0)] {
+    for (name, wanted) in
+        [("fp32_mad.latency", 9.0), ("fp32_mad.interval", 0.5), ("int_mad.interval", 1.0), ("fp64_mad.interval", 4.0)]
+    {
         assert!((figures[name] / wanted - 1.0).abs() < 0.12, "{name} is {}", figures[name]);
     }
 }
@@ -58,7 +60,9 @@ fn the_gtx480_model_has_the_cards_rates() {
 #[test]
 fn a_kernel_that_reads_the_clock_sees_the_h100s_latencies() {
     let figures = micro("h100", "latency", "");
-    for (name, measured) in [("shared", 23.0), ("l1", 32.05), ("l2", 276.35), ("l2_first_touch", 364.02), ("dram", 685.2)] {
+    for (name, measured) in
+        [("shared", 23.0), ("l1", 32.05), ("l2", 276.35), ("l2_first_touch", 364.02), ("dram", 685.2)]
+    {
         assert!((figures[name] / measured - 1.0).abs() < 0.1, "{name} is {}", figures[name]);
     }
 }
@@ -67,7 +71,8 @@ fn a_kernel_that_reads_the_clock_sees_the_h100s_latencies() {
 fn a_better_machine_is_faster() {
     for (workload, change) in [("spmv", "l1.size=64KiB"), ("triad", "clock.dram=1500MHz"), ("nbody", "sm.count=30")] {
         let gpu = ["--gpu", "gtx480-gpgpusim"];
-        let [before, after] = [&[][..], &["--set", change]].map(|set| cycles(&[&gpu, set].concat(), workload, "small")[0]);
+        let [before, after] =
+            [&[][..], &["--set", change]].map(|set| cycles(&[&gpu, set].concat(), workload, "small")[0]);
         assert!(after < 0.85 * before, "{change} takes {workload} from {before} to {after} cycles");
     }
 }
@@ -75,9 +80,11 @@ fn a_better_machine_is_faster() {
 #[test]
 fn a_gpgpusim_configuration_runs_imports_and_logs() {
     let folder = tempfile::tempdir().unwrap();
-    let [config, model, log, stats] = ["gpgpusim.config", "model.toml", "run.log", "stats.json"].map(|name| folder.path().join(name));
+    let [config, model, log, stats] =
+        ["gpgpusim.config", "model.toml", "run.log", "stats.json"].map(|name| folder.path().join(name));
     let [config, model, log, stats] = [&config, &model, &log, &stats].map(|path| path.to_str().unwrap());
-    std::fs::write(config, "# Two SMs\n-gpgpu_n_clusters 2\n-gpgpu_n_cores_per_cluster 1\n-gpgpu_num_reg_banks 16\n").unwrap();
+    std::fs::write(config, "# Two SMs\n-gpgpu_n_clusters 2\n-gpgpu_n_cores_per_cluster 1\n-gpgpu_num_reg_banks 16\n")
+        .unwrap();
     let options = ["--gpu", config, "--gpgpusim-log", log, "--stats", stats];
     let run = simulate(&options, build("workloads/stencil.cu", &[])).finish().succeeds().prints("ok\n");
     assert_eq!(run.stderr.matches("does not model -gpgpu_num_reg_banks").count(), 1, "{}", run.stderr);

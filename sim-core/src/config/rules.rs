@@ -66,7 +66,12 @@ impl Config {
             within(key, value, Bytes(low), Bytes(high))?;
         }
         within("copy.latency", self.copy.latency, Nanoseconds(0), Nanoseconds(100_000_000))?;
-        within("copy.host_bandwidth", self.copy.host_bandwidth, BytesPerSecond(1_000_000), BytesPerSecond(10u64.pow(14)))
+        within(
+            "copy.host_bandwidth",
+            self.copy.host_bandwidth,
+            BytesPerSecond(1_000_000),
+            BytesPerSecond(10u64.pow(14)),
+        )
     }
 
     fn check_shapes(&self) -> Result<(), Broken> {
@@ -78,20 +83,30 @@ impl Config {
             ("texture_cache", texture.size, texture.fetch, 1),
             ("l2", l2.size, l2.fetch, slices),
         ] {
-            require([32, 64, LINE].contains(&fetch.0), || format!("`{cache}.fetch` is {fetch}, but must be 32B, 64B or 128B"))?;
+            require([32, 64, LINE].contains(&fetch.0), || {
+                format!("`{cache}.fetch` is {fetch}, but must be 32B, 64B or 128B")
+            })?;
             let least = Bytes(LINE * parts);
-            require(size.0 == 0 || size >= least, || format!("`{cache}.size` is {size}, but must be 0 or at least {least}"))?;
+            require(size.0 == 0 || size >= least, || {
+                format!("`{cache}.size` is {size}, but must be 0 or at least {least}")
+            })?;
         }
         for (key, value) in [("shared.banks", self.shared.banks.into()), ("dram.interleave", dram.interleave.0)] {
             require(value.is_power_of_two(), || format!("`{key}` is {value}, but must be a power of two"))?;
         }
-        require(sm.max_warps <= 64 * sm.schedulers, || "`sm.max_warps` must be at most 64 for each of `sm.schedulers`".into())?;
-        require(dram.banks >= l2.slices_per_channel, || "`dram.banks` must be at least `l2.slices_per_channel`".into())?;
+        require(sm.max_warps <= 64 * sm.schedulers, || {
+            "`sm.max_warps` must be at most 64 for each of `sm.schedulers`".into()
+        })?;
+        require(dram.banks >= l2.slices_per_channel, || {
+            "`dram.banks` must be at least `l2.slices_per_channel`".into()
+        })?;
         require(l2.partitions == 1 || slices % 2 == 0, || {
             "with two `l2.partitions`, `dram.channels` times `l2.slices_per_channel` must be even".into()
         })?;
         let timing = &dram.timing;
-        require(timing.refi == 0 || timing.rfc < timing.refi, || "`dram.timing.rfc` must be below `dram.timing.refi`".into())
+        require(timing.refi == 0 || timing.rfc < timing.refi, || {
+            "`dram.timing.rfc` must be below `dram.timing.refi`".into()
+        })
     }
 
     fn check_policies(&self) -> Result<(), Broken> {
@@ -111,10 +126,13 @@ impl Config {
                 let key = format!("policies.{policy}.{name}");
                 let found = parameters().find(|(owner, parameter)| owner == policy && parameter.name == name);
                 require(found.is_some(), || {
-                    let keys: Vec<_> = parameters().map(|(owner, known)| format!("policies.{owner}.{}", known.name)).collect();
+                    let keys: Vec<_> =
+                        parameters().map(|(owner, known)| format!("policies.{owner}.{}", known.name)).collect();
                     format!("unknown key `{key}`; {}", did_you_mean(&key, keys.iter().map(String::as_str)))
                 })?;
-                found.map_or(Ok(()), |(_, parameter)| within(&key, value, *parameter.range.start(), *parameter.range.end()))?;
+                found.map_or(Ok(()), |(_, parameter)| {
+                    within(&key, value, *parameter.range.start(), *parameter.range.end())
+                })?;
             }
         }
         Ok(())

@@ -97,7 +97,11 @@ fn policies() -> String {
     for choice in policy::choices() {
         for About { name, summary, parameters } in choice.options {
             let describe = |Parameter { name: parameter, summary, default, range }: &Parameter| {
-                format!("`policies.{name}.{parameter}`: {summary} {} to {}, {default} by default.", range.start(), range.end())
+                format!(
+                    "`policies.{name}.{parameter}`: {summary} {} to {}, {default} by default.",
+                    range.start(),
+                    range.end()
+                )
             };
             let parameters: Vec<_> = parameters.iter().map(describe).collect();
             let _ = writeln!(table, "| `{}` | `{name}` | {summary} | {} |", choice.key, parameters.join(" "));

@@ -53,7 +53,8 @@ pub(crate) struct Registered<P: ?Sized> {
 pub(crate) fn build<P: ?Sized>(registry: &[Registered<P>], name: &str, config: &Config) -> Box<P> {
     let policy = registry.iter().find(|policy| policy.about.name == name).expect("the rules check policy names");
     let chosen = config.policies.get(name);
-    let value = |parameter: &Parameter| chosen.and_then(|values| values.get(parameter.name)).map_or(parameter.default, |v| *v);
+    let value =
+        |parameter: &Parameter| chosen.and_then(|values| values.get(parameter.name)).map_or(parameter.default, |v| *v);
     (policy.build)(&policy.about.parameters.iter().map(value).collect::<Vec<_>>())
 }
 

@@ -162,7 +162,9 @@ impl<W: Copy> Cache<W> {
     pub fn warm_up(&self, key: Key) -> u32 {
         let set = self.set(key);
         let ways = self.ways[set..set + self.usable_ways.min(16)].iter().step_by(5);
-        ways.fold(self.tags.get(set).zip(self.ranks.get(set)).map_or(0, |(tag, rank)| tag ^ rank), |sum, way| sum ^ way.mshr)
+        ways.fold(self.tags.get(set).zip(self.ranks.get(set)).map_or(0, |(tag, rank)| tag ^ rank), |sum, way| {
+            sum ^ way.mshr
+        })
     }
 
     /// Finds a line and notes its use, or makes room for it.
@@ -173,19 +175,23 @@ impl<W: Copy> Cache<W> {
             return Some((way, None));
         }
         let range = set..set + self.usable_ways;
-        let way = set + self.tags[range.clone()].iter().position(|&tag| tag == 0).or_else(|| {
-            self.candidates.resize(self.usable_ways, 0);
-            let mut count = 0;
-            for (way, number) in self.ways[range.clone()].iter().zip(0..) {
-                self.candidates[count] = number;
-                count += usize::from(way.pending.is_empty());
-            }
-            (count > 0).then(|| self.replacement.victim(&mut self.ranks[range], &self.candidates[..count]).into())
-        })?;
+        let way = set
+            + self.tags[range.clone()].iter().position(|&tag| tag == 0).or_else(|| {
+                self.candidates.resize(self.usable_ways, 0);
+                let mut count = 0;
+                for (way, number) in self.ways[range.clone()].iter().zip(0..) {
+                    self.candidates[count] = number;
+                    count += usize::from(way.pending.is_empty());
+                }
+                (count > 0).then(|| self.replacement.victim(&mut self.ranks[range], &self.candidates[..count]).into())
+            })?;
         let (tag, Way { written: words, valid, .. }) = (self.tags[way], self.ways[way]);
         (self.tags[way], self.ways[way], self.ranks[way]) = (line.0 + 1, Way::zeroed(), self.replacement.inserted());
         self.is_empty = false;
-        Some((way, (tag != 0 && words.0 != 0).then(|| Dirty { line: Line(tag - 1), words, unknown: words.touched() - valid })))
+        Some((
+            way,
+            (tag != 0 && words.0 != 0).then(|| Dirty { line: Line(tag - 1), words, unknown: words.touched() - valid }),
+        ))
     }
 
     fn new_mshr(&mut self, way: Option<u32>) -> u32 {

@@ -36,7 +36,12 @@ impl Workers {
 
     fn pool(&mut self) -> Option<Arc<ThreadPool>> {
         if self.pool.is_none() {
-            self.pool = ThreadPoolBuilder::new().thread_name(|index| format!("warpsim-sm-{index}")).num_threads(self.threads).build().ok().map(Arc::new);
+            self.pool = ThreadPoolBuilder::new()
+                .thread_name(|index| format!("warpsim-sm-{index}"))
+                .num_threads(self.threads)
+                .build()
+                .ok()
+                .map(Arc::new);
             // Without threads the results are the same, only later.
             self.threads = if self.pool.is_some() { self.threads } else { 1 };
         }
@@ -49,7 +54,11 @@ impl Gpu {
     pub(super) fn run_epochs(&mut self, until: Cycle) -> u64 {
         let mut work = 0;
         let mut run_while = |gpu: &mut Gpu, shared: bool| {
-            while gpu.now < until && work < QUANTUM && gpu.fault.is_none() && !gpu.running.iter().any(|running| gpu.is_done(running)) {
+            while gpu.now < until
+                && work < QUANTUM
+                && gpu.fault.is_none()
+                && !gpu.running.iter().any(|running| gpu.is_done(running))
+            {
                 if gpu.workers.wanted() != shared {
                     return true;
                 }
@@ -65,7 +74,8 @@ impl Gpu {
 
     fn run_epoch(&mut self, end: Cycle, shared: bool) -> u64 {
         self.dispatch(end);
-        let view = View { config: &self.config, launches: &self.codes, start: self.now, end, every_cycle: self.every_cycle };
+        let view =
+            View { config: &self.config, launches: &self.codes, start: self.now, end, every_cycle: self.every_cycle };
         let (memory, window) = (&mut self.memory, self.memory_now..self.now);
         let due = self.sms.iter_mut().filter(|sm| sm.is_due(&view));
         if shared {

@@ -180,7 +180,12 @@ impl Gpu {
             let fault = fault(self, running.slot);
             finished.push(self.finish(running, Some(fault)));
         }
-        *self = Gpu { lists_blocks: self.lists_blocks, now: self.now, memory_now: self.now, ..Gpu::new(self.config.clone(), self.workers.threads) };
+        *self = Gpu {
+            lists_blocks: self.lists_blocks,
+            now: self.now,
+            memory_now: self.now,
+            ..Gpu::new(self.config.clone(), self.workers.threads)
+        };
     }
 
     /// Lets the memory system catch up, so that the clock can jump.
@@ -200,9 +205,11 @@ impl Engine for Gpu {
     fn start(&mut self, launch: Arc<Launch>) {
         let began = Instant::now();
         let (program, first_line) = self.program(&launch.kernel);
-        let occupancy = self.config.occupancy(launch.threads_per_block(), launch.registers, launch.shared_bytes().into());
+        let occupancy =
+            self.config.occupancy(launch.threads_per_block(), launch.registers, launch.shared_bytes().into());
         let priority = launch.priority;
-        let code = Code { local_lines: (launch.kernel.local_bytes / 4 + 64) | 1, launch, program, first_line, occupancy };
+        let code =
+            Code { local_lines: (launch.kernel.local_bytes / 4 + 64) | 1, launch, program, first_line, occupancy };
         let slot = (0..).find(|&slot| self.running.iter().all(|running| running.slot != slot)).unwrap_or(0);
         put(&mut self.codes, slot, code);
         put(&mut self.memory.traffic, slot, Traffic::default());
@@ -213,7 +220,15 @@ impl Engine for Gpu {
             launch.priority <= priority || launch.workspace != 0 && other.dispatched > 0
         };
         let position = self.running.iter().rposition(stays_ahead).map_or(0, |last| last + 1);
-        let running = Running { slot, start: self.now, dispatched: 0, ended: 0, blocks: Vec::new(), sampler: Sampler::default(), host_time: began.elapsed() };
+        let running = Running {
+            slot,
+            start: self.now,
+            dispatched: 0,
+            ended: 0,
+            blocks: Vec::new(),
+            sampler: Sampler::default(),
+            host_time: began.elapsed(),
+        };
         self.running.insert(position, running);
         self.watchdog.reset();
     }
@@ -259,7 +274,10 @@ impl Engine for Gpu {
     }
 
     fn oldest(&self) -> Option<(&Launch, u64)> {
-        self.running.iter().map(|running| (&*self.code(running).launch, running.ended)).min_by_key(|(launch, _)| launch.id)
+        self.running
+            .iter()
+            .map(|running| (&*self.code(running).launch, running.ended))
+            .min_by_key(|(launch, _)| launch.id)
     }
 }
 

@@ -43,7 +43,8 @@ impl Sampler {
 impl Gpu {
     pub(super) fn report(&mut self, running: &Running, end: Cycle) -> Timed {
         let policy_counters = self.take_policy_counters();
-        let (config, code, traffic) = (&*self.config, self.code(running), self.memory.traffic[usize::from(running.slot)]);
+        let (config, code, traffic) =
+            (&*self.config, self.code(running), self.memory.traffic[usize::from(running.slot)]);
         let (cycles, thread_instructions) = (end - running.start, self.counts(running.slot).thread_instructions);
         let mut timed = Timed {
             cycles,
@@ -65,7 +66,8 @@ impl Gpu {
             timed.constant_cache += tally.constant;
         }
         let sum = |count: fn(&Tally) -> u64| self.tallies(running.slot).map(count).sum::<u64>() as f64;
-        let (warp_cycles, slots) = (timed.stalls.named().iter().map(|&(_, cycles)| cycles).sum::<u64>(), f64::from(config.sm.max_warps));
+        let (warp_cycles, slots) =
+            (timed.stalls.named().iter().map(|&(_, cycles)| cycles).sum::<u64>(), f64::from(config.sm.max_warps));
         timed.machine_instructions = timed.stalls.issued;
         timed.occupancy = OccupancyStats {
             blocks_per_sm: code.launch.blocks_per_sm,
@@ -105,7 +107,10 @@ impl Gpu {
             (Bound::L1, constant.max(if is_shared { load_store - shared } else { load_store })),
             (Bound::Crossbar, share(crossbar, sms.min(slices))),
             (Bound::L2, share(traffic.slices_busy.as_cycles(), slices)),
-            (Bound::Dram, (timed.dram.bytes as f64 / config.dram_bandwidth() / config.clock.core.seconds(timed.cycles)).min(1.0)),
+            (
+                Bound::Dram,
+                (timed.dram.bytes as f64 / config.dram_bandwidth() / config.clock.core.seconds(timed.cycles)).min(1.0),
+            ),
         ])
     }
 
@@ -131,12 +136,20 @@ impl Gpu {
     /// What the policies have counted since the last launch ended.
     fn take_policy_counters(&mut self) -> BTreeMap<String, u64> {
         let mut totals = BTreeMap::new();
-        let all = self.sms.iter().flat_map(|sm| sm.counters()).chain(self.memory.counters()).chain([self.dispatcher.counters()]);
+        let all = self
+            .sms
+            .iter()
+            .flat_map(|sm| sm.counters())
+            .chain(self.memory.counters())
+            .chain([self.dispatcher.counters()]);
         for (name, count) in all.flatten() {
             *totals.entry(name).or_default() += count;
         }
         let before = std::mem::replace(&mut self.counted, totals);
-        self.counted.iter().map(|(&name, total)| (name.into(), total.saturating_sub(before.get(name).copied().unwrap_or(0)))).collect()
+        self.counted
+            .iter()
+            .map(|(&name, total)| (name.into(), total.saturating_sub(before.get(name).copied().unwrap_or(0))))
+            .collect()
     }
 }
 

@@ -30,7 +30,8 @@ fn time(config: Arc<Config>, body: &str, blocks: u32, threads: u32) -> Timed {
 /// The cycles that each further copy of `step` takes when every PTX instruction issues and fetch is ideal.
 fn each(sets: &[&str], setup: &str, step: &str, threads: u32) -> f64 {
     let sets = [&["sm.fetch_width=0", "instruction_cache.operations=0"], sets].concat();
-    let cycles = |copies| time(config("gtx480-gpgpusim", &sets), &format!("{setup}{}", step.repeat(copies)), 1, threads).cycles;
+    let cycles =
+        |copies| time(config("gtx480-gpgpusim", &sets), &format!("{setup}{}", step.repeat(copies)), 1, threads).cycles;
     ((cycles(128) - cycles(64)) as f64 / 64.0).round()
 }
 
@@ -75,7 +76,7 @@ fn a_dependent_operation_waits_for_the_latency() {
 
 #[test]
 fn many_warps_are_limited_by_the_unit() {
-    assert_eq!(each(&[], "", "add.u32 %t, %t, 1;", 1024), 32.0 / 2.0);
+    assert_eq!(each(&["sm.scheduler=lrr"], "", "add.u32 %t, %t, 1;", 1024), 32.0 / 2.0);
     assert_eq!(each(&[], "", "sin.approx.f32 %t, %t;", 1024), 32.0 * 8.0);
     assert_eq!(each(&["units.sfu=2"], "", "sin.approx.f32 %t, %t;", 1024), 32.0 * 4.0);
     assert_eq!(each(&["units.sfu=2", "sm.sub_cores=true"], "", "sin.approx.f32 %t, %t;", 96), 2.0 * 8.0);
@@ -110,7 +111,17 @@ fn what_bounds_a_kernel_is_named() {
 
 #[test]
 fn sleeping_takes_time() {
-    assert!((7000..7100).contains(&time(config("gtx480", &["launch.latency=0", "instruction_cache.operations=0"]), "nanosleep.u32 10000;", 1, 32).cycles));
+    assert!(
+        (7000..7100).contains(
+            &time(
+                config("gtx480", &["launch.latency=0", "instruction_cache.operations=0"]),
+                "nanosleep.u32 10000;",
+                1,
+                32
+            )
+            .cycles
+        )
+    );
 }
 
 #[test]
@@ -155,7 +166,13 @@ const CHANGES: &[&[&str]] = &[
     &["sm.max_requests=1", "sm.exit_waits_for_stores=false", "sm.load_store_queue=0"],
     &["launch.scheduler=packed", "launch.scheduler=least_loaded", "launch.block_interval=500", "launch.block_gap=900"],
     &["machine.enabled=true", "machine.enabled=false", "machine.hoisted_registers=0"],
-    &["ops.simple.interval=0", "ops.global.unit=sfu", "ops.int_add.unit=load_store", "ops.global.latency=1", "shared.banks=1"],
+    &[
+        "ops.simple.interval=0",
+        "ops.global.unit=sfu",
+        "ops.int_add.unit=load_store",
+        "ops.global.latency=1",
+        "shared.banks=1",
+    ],
     &["l1.size=0", "l1.size=128", "l1.size=1000", "l1.ways=1", "l1.fetch=64"],
     &["l1.mshrs=1", "l1.merges=1", "l1.queue=1", "l1.line_interval=0"],
     &["l1.write_policy=through", "l1.write_policy=evict", "l1.bypass=always", "l1.bypass=divergent"],
@@ -170,11 +187,20 @@ const CHANGES: &[&[&str]] = &[
 
 fn any_config() -> impl Strategy<Value = (&'static str, Vec<&'static str>)> {
     let changes: Vec<_> = CHANGES.iter().map(|&options| proptest::option::weighted(0.4, select(options))).collect();
-    (select(&["gtx480", "gtx480-gpgpusim", "h100"][..]), changes.prop_map(|chosen| chosen.into_iter().flatten().collect()))
+    (
+        select(&["gtx480", "gtx480-gpgpusim", "h100"][..]),
+        changes.prop_map(|chosen| chosen.into_iter().flatten().collect()),
+    )
 }
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(480), failure_persistence: None, max_shrink_iters: 64, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(480),
+        failure_persistence: None,
+        max_shrink_iters: 64,
+        ..Default::default()
+    }
 }
 
 proptest! {
@@ -194,7 +220,8 @@ proptest! {
         sets.extend(["sm.count=4", "launch.latency=100"]);
         let config = config(gpu, &sets);
         let plain = run_mixed(Gpu::new(config.clone(), 1));
-        prop_assert!(plain == run_mixed(Gpu { every_cycle: true, ..Gpu::new(config.clone(), 1) }));
+        let ticking = Gpu { every_cycle: true, ..Gpu::new(config.clone(), 1) };
+        prop_assert!(plain == run_mixed(ticking));
         let mut shared = Gpu::new(config, 3);
         shared.workers.threshold = 8;
         prop_assert!(plain == run_mixed(shared));

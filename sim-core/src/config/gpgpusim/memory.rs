@@ -53,10 +53,20 @@ impl CacheString {
 
 impl Import<'_> {
     /// Sets a cache's size, ways and fetch. There are `copies` of it.
-    fn cache(&mut self, option: &str, default: &str, table: &str, copies: u32) -> Result<Option<CacheString>, ConfigError> {
+    fn cache(
+        &mut self,
+        option: &str,
+        default: &str,
+        table: &str,
+        copies: u32,
+    ) -> Result<Option<CacheString>, ConfigError> {
         let setting = self.options.get(option, default);
         let cache = CacheString::parse(setting.clone())?;
-        self.set(&format!("{table}.size"), cache.as_ref().map_or(0, |cache| i64::from(cache.bytes) * i64::from(copies.min(4096))), &setting);
+        self.set(
+            &format!("{table}.size"),
+            cache.as_ref().map_or(0, |cache| i64::from(cache.bytes) * i64::from(copies.min(4096))),
+            &setting,
+        );
         if let Some(cache) = &cache {
             self.set(&format!("{table}.ways"), cache.ways, &setting);
             self.set(&format!("{table}.fetch"), cache.fetch(), &setting);
@@ -103,9 +113,14 @@ impl Import<'_> {
             }
         }
         if self.flag("gpgpu_adaptive_cache_config", false)?.0 {
-            let (size, shares) = (self.options.get("gpgpu_unified_l1d_size", "0"), self.options.get("gpgpu_shmem_option", "0"));
+            let (size, shares) =
+                (self.options.get("gpgpu_unified_l1d_size", "0"), self.options.get("gpgpu_shmem_option", "0"));
             self.set("l1.size", format!("{}KiB", size.number()?), &size);
-            self.set("l1.carve_outs", shares.list::<u32>(',')?.iter().map(|share| format!("{share}KiB")).collect::<Vec<_>>(), &shares);
+            self.set(
+                "l1.carve_outs",
+                shares.list::<u32>(',')?.iter().map(|share| format!("{share}KiB")).collect::<Vec<_>>(),
+                &shares,
+            );
         }
         let (skips, setting) = self.flag("gpgpu_gmem_skip_L1D", false)?;
         self.set("l1.bypass", if skips { "always" } else { "never" }, &setting);
@@ -153,14 +168,17 @@ impl Import<'_> {
         let queue = self.options.get("gpgpu_frfcfs_dram_sched_queue_size", "0");
         let returns = limit(self.options.number("gpgpu_dram_return_queue_size", 0)?);
         let queues = self.options.get("gpgpu_dram_partition_queues", "8:8:8:8");
-        let [_, to_dram, _, _] = queues.list::<u32>(':')?[..] else { return Err(queues.refuse("four sizes such as 8:8:8:8")) };
+        let [_, to_dram, _, _] = queues.list::<u32>(':')?[..] else {
+            return Err(queues.refuse("four sizes such as 8:8:8:8"));
+        };
         self.set("dram.queue", limit(queue.number()?), &queue);
         self.set("l2.pending_sectors", (limit(queue.number()?) + returns) / per_channel + limit(to_dram), &queue);
         Ok(())
     }
 
     pub(super) fn dram(&mut self) -> Outcome {
-        let (width, chips) = (self.options.get("gpgpu_dram_buswidth", "4"), self.options.number("gpgpu_n_mem_per_ctrlr", 1)?);
+        let (width, chips) =
+            (self.options.get("gpgpu_dram_buswidth", "4"), self.options.number("gpgpu_n_mem_per_ctrlr", 1)?);
         self.set("dram.bus_bytes", width.number()?.saturating_mul(chips), &width);
         let latency = self.options.get("dram_latency", "30");
         self.set("dram.latency", latency.number()?.max(1), &latency);

@@ -39,7 +39,10 @@ const PLAIN: &[(&str, u32, &str)] = &[
 
 /// Whether a text starts as a `gpgpusim.config` does, which no TOML model can.
 pub(super) fn recognises(text: &str) -> bool {
-    text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).is_some_and(|line| line.starts_with('-'))
+    text.lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !line.starts_with('#'))
+        .is_some_and(|line| line.starts_with('-'))
 }
 
 pub(super) fn import(settings: &mut Settings, path: &Path, text: &str) -> Outcome {
@@ -47,7 +50,8 @@ pub(super) fn import(settings: &mut Settings, path: &Path, text: &str) -> Outcom
     let options = Options::parse(&file, text)?;
     settings.add_model("gtx480-gpgpusim", Path::new(""), 0)?;
     let folder = std::path::absolute(path).ok().and_then(|path| Some(path.parent()?.file_name()?.to_owned()));
-    let name = folder.filter(|_| path.ends_with("gpgpusim.config")).or(path.file_stem().map(Into::into)).unwrap_or_default();
+    let name =
+        folder.filter(|_| path.ends_with("gpgpusim.config")).or(path.file_stem().map(Into::into)).unwrap_or_default();
     settings.set("name", &*name.to_string_lossy(), &*file);
     settings.set("description", "Imported from a GPGPU-Sim configuration", &*file);
     settings.set("device.name", "GPGPU-Sim model", &*file);
@@ -115,7 +119,8 @@ impl Import<'_> {
             self.set("device.concurrent_kernels", kernels.number()?, &kernels);
         }
         let clocks = self.options.get("gpgpu_clock_domains", "500.0:2000.0:2000.0:2000.0");
-        let megahertz: [f64; 4] = clocks.list(':')?.try_into().map_err(|_| clocks.refuse("CORE:ICNT:L2:DRAM in MHz"))?;
+        let megahertz: [f64; 4] =
+            clocks.list(':')?.try_into().map_err(|_| clocks.refuse("CORE:ICNT:L2:DRAM in MHz"))?;
         for (key, value) in ["clock.core", "clock.crossbar", "clock.l2", "clock.dram"].into_iter().zip(megahertz) {
             self.set(key, format!("{value}MHz"), &clocks);
         }
@@ -139,7 +144,8 @@ impl Import<'_> {
         self.assume("gpgpu_ptx_convert_to_ptxplus", "0");
 
         let scheduler = self.options.get("gpgpu_scheduler", "gto");
-        let numbers = scheduler.text.split(':').skip(1).map(|part| scheduler.parse(part)).collect::<Result<Vec<u32>, _>>()?;
+        let numbers =
+            scheduler.text.split(':').skip(1).map(|part| scheduler.parse(part)).collect::<Result<Vec<u32>, _>>()?;
         let policy = match (scheduler.text.split(':').next().unwrap_or_default(), &numbers[..]) {
             (name @ ("gto" | "lrr"), _) => name,
             ("two_level_active", &[active, ..]) => {
@@ -162,7 +168,12 @@ impl Import<'_> {
     }
 
     /// Sets a number of units, and gives the unit that does their work: `fallback` if there are none.
-    fn units(&mut self, option: &str, default: &str, [unit, fallback]: [&'static str; 2]) -> Result<&'static str, ConfigError> {
+    fn units(
+        &mut self,
+        option: &str,
+        default: &str,
+        [unit, fallback]: [&'static str; 2],
+    ) -> Result<&'static str, ConfigError> {
         let setting = self.options.get(option, default);
         if setting.number()? == 0 && unit != fallback {
             return Ok(fallback);
@@ -193,10 +204,16 @@ impl Import<'_> {
         ];
         for (family, latencies, intervals, unit, classes) in families {
             // The first of these options is spelt so in GPGPU-Sim.
-            let latency = self.options.get(&format!("ptx_opcode_latency_{}", family.replace("tensor", "tesnor")), latencies);
+            let latency =
+                self.options.get(&format!("ptx_opcode_latency_{}", family.replace("tensor", "tesnor")), latencies);
             let interval = self.options.get(&format!("ptx_opcode_initiation_{family}"), intervals);
             for ((class, cycles), every) in classes.iter().zip(latency.list(',')?).zip(interval.list(',')?) {
-                self.cost(class, if class.ends_with("div") { sfu } else { unit }, (cycles, &latency), (every, &interval));
+                self.cost(
+                    class,
+                    if class.ends_with("div") { sfu } else { unit },
+                    (cycles, &latency),
+                    (every, &interval),
+                );
             }
         }
         let from = self.options.get("gpgpu_num_int_units", "0");

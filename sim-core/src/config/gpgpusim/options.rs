@@ -64,7 +64,10 @@ impl Options {
         while let Some((word, line)) = words.next() {
             let place = format!("{file}:{line}");
             if !is_name(&word) {
-                return Err(ConfigError::new(place, format!("expected an option such as -gpgpu_n_clusters, not `{word}`")));
+                return Err(ConfigError::new(
+                    place,
+                    format!("expected an option such as -gpgpu_n_clusters, not `{word}`"),
+                ));
             }
             let text = words.next_if(|(next, _)| !is_name(next)).map_or("1".into(), |(value, _)| value);
             settings.insert(word[1..].to_ascii_lowercase(), (Setting { name: word[1..].into(), text, place }, false));

@@ -47,8 +47,14 @@ fn the_last_setting_wins() {
     let config = import(more).unwrap();
     assert_eq!((config.sm.count, config.clock.dram, config.l2.size), (8, Hertz(462_500_000), Bytes(0)));
     assert_eq!((&*config.sm.scheduler, config.policies["two_level"]["active"]), ("two_level", 4));
-    assert_eq!((config.l1.size, config.l1.fetch, config.l1.write_policy), (Bytes(32 << 10), Bytes(32), WritePolicy::Through));
-    assert_eq!((&*config.l1.replacement, config.ops.int_mad.unit, config.ops.int_div.unit), ("fifo", Unit::Int, Unit::Sfu));
+    assert_eq!(
+        (config.l1.size, config.l1.fetch, config.l1.write_policy),
+        (Bytes(32 << 10), Bytes(32), WritePolicy::Through)
+    );
+    assert_eq!(
+        (&*config.l1.replacement, config.ops.int_mad.unit, config.ops.int_div.unit),
+        ("fifo", Unit::Int, Unit::Sfu)
+    );
 }
 
 #[test]

@@ -23,8 +23,9 @@ pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Opti
             .and_then(|[time]| operands.src(time, Type::U32))
             .map(|time| Box::new(Sleep(time)) as Box<dyn WarpOp>),
         // Hints, and waits for what is always complete here.
-        "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent" | "griddepcontrol"
-        | "setmaxnreg" => Ok(Box::new(Nothing)),
+        "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent" | "griddepcontrol" | "setmaxnreg" => {
+            Ok(Box::new(Nothing))
+        }
         _ => return tensor::decode(instruction, operands).or_else(|| image::decode(instruction, operands)),
     })
 }

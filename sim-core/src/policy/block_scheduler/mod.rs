@@ -6,7 +6,8 @@ mod round_robin;
 
 use super::{Policy, Registered};
 
-pub(crate) const REGISTRY: &[Registered<dyn BlockScheduler>] = &[round_robin::POLICY, least_loaded::POLICY, packed::POLICY];
+pub(crate) const REGISTRY: &[Registered<dyn BlockScheduler>] =
+    &[round_robin::POLICY, least_loaded::POLICY, packed::POLICY];
 
 pub(crate) trait BlockScheduler: Policy {
     /// Chooses one of `rooms` by its index. There is at least one, and they are in the order of their SMs.

@@ -7,7 +7,12 @@ pub(super) const POLICY: Registered<dyn Bypass> = Registered {
     about: About {
         name: "divergent",
         summary: "Loads that touch many lines go past L1.",
-        parameters: &[Parameter { name: "lines", summary: "The most lines of a load that uses L1.", default: 4, range: 1..=32 }],
+        parameters: &[Parameter {
+            name: "lines",
+            summary: "The most lines of a load that uses L1.",
+            default: 4,
+            range: 1..=32,
+        }],
     },
     build: |values| Box::new(Divergent { most: values[0] as usize, bypassed: 0 }),
 };

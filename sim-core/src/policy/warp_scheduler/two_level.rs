@@ -8,7 +8,12 @@ pub(super) const POLICY: Registered<dyn WarpScheduler> = Registered {
     about: About {
         name: "two_level",
         summary: "A few active warps in turn; one that waits for memory or a barrier gives up its place.",
-        parameters: &[Parameter { name: "active", summary: "Active warps for each scheduler.", default: 6, range: 1..=64 }],
+        parameters: &[Parameter {
+            name: "active",
+            summary: "Active warps for each scheduler.",
+            default: 6,
+            range: 1..=64,
+        }],
     },
     build: |values| Box::new(TwoLevel { places: values[0], ..TwoLevel::default() }),
 };

@@ -26,9 +26,11 @@ impl Policy for WarpLimit {
 
 impl WarpScheduler for WarpLimit {
     fn pick(&mut self, warps: &Warps) -> Option<usize> {
-        let older_than = |warp: usize| warps.running.into_iter().filter(move |&other| warps.arrival[other] < warps.arrival[warp]);
+        let older_than =
+            |warp: usize| warps.running.into_iter().filter(move |&other| warps.arrival[other] < warps.arrival[warp]);
         let greedy = warps.ready.has(self.last).then_some(self.last);
-        let choice = greedy.into_iter().chain(warps.oldest(warps.ready)).find(|&warp| older_than(warp).count() < self.limit);
+        let choice =
+            greedy.into_iter().chain(warps.oldest(warps.ready)).find(|&warp| older_than(warp).count() < self.limit);
         self.held_back += u64::from(choice.is_none());
         self.last = choice?;
         choice

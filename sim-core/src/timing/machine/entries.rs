@@ -52,7 +52,9 @@ impl Entries {
         self.scopes = vec![Scope::Unwritten; values as usize];
         for (stretch, nodes) in stretches.iter().enumerate() {
             for node in nodes {
-                for (value, is_write) in node.reads.iter().map(|&v| (v, false)).chain(node.writes.iter().map(|&v| (v, true))) {
+                for (value, is_write) in
+                    node.reads.iter().map(|&v| (v, false)).chain(node.writes.iter().map(|&v| (v, true)))
+                {
                     let leader = self.leader(value);
                     let scope = &mut self.scopes[leader];
                     let stays = *scope == Scope::Stretch(stretch) || *scope == Scope::Unwritten && is_write;

@@ -25,17 +25,25 @@ pub(super) fn expand(form: &Form, class: Class) -> Option<Expansion> {
             &[(Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 18), (Simple, 14), (Branch, 2)],
             &[(IntMad, 16), (Simple, 18)],
         ),
-        (IntDiv, _) if form.operand.is_signed() => {
-            (&[(Simple, 1), (Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 6), (Compare, 2), (Simple, 4)], &[(Simple, 5), (IntMad, 3)])
-        }
-        (IntDiv, _) => (&[(Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 5), (Compare, 2), (Simple, 3)], &[(Simple, 2), (IntMad, 2)]),
+        (IntDiv, _) if form.operand.is_signed() => (
+            &[(Simple, 1), (Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 6), (Compare, 2), (Simple, 4)],
+            &[(Simple, 5), (IntMad, 3)],
+        ),
+        (IntDiv, _) => (
+            &[(Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 5), (Compare, 2), (Simple, 3)],
+            &[(Simple, 2), (IntMad, 2)],
+        ),
         (Fp32Div, _) if is_exact => (&[(Sfu, 1), (Fp32Mad, 5), (Branch, 1)], &[(Sfu, 1), (Simple, 2)]),
         (Fp32Div, _) if form.has("ftz") => (&[(Sfu, 1), (Fp32Mul, 1)], &[]),
         (Fp32Div, _) => (&[(Compare, 1), (Fp32Mul, 1), (Sfu, 1), (Fp32Mul, 1)], &[(Fp32Mul, 1)]),
         (Fp64Div, _) => (&[(Sfu, 1), (Fp64Mad, 8), (Simple, 1), (Compare, 1), (Branch, 1)], &[(Simple, 6)]),
         (Sfu, "rcp") if is_double && is_exact => (&[(Sfu, 1), (Fp64Mad, 5), (Branch, 1)], &[(Simple, 4)]),
-        (Sfu, _) if is_double && !form.has("ftz") => (&[(Sfu, 1), (Fp64Mad, 7), (Branch, 1)], &[(Fp64Mad, 1), (Simple, 6)]),
-        (Sfu, _) if is_exact => (&[(Simple, 1), (Compare, 1), (Branch, 1), (Sfu, 1), (Fp32Mad, 3)], &[(Simple, 3), (Fp32Mul, 1)]),
+        (Sfu, _) if is_double && !form.has("ftz") => {
+            (&[(Sfu, 1), (Fp64Mad, 7), (Branch, 1)], &[(Fp64Mad, 1), (Simple, 6)])
+        }
+        (Sfu, _) if is_exact => {
+            (&[(Simple, 1), (Compare, 1), (Branch, 1), (Sfu, 1), (Fp32Mad, 3)], &[(Simple, 3), (Fp32Mul, 1)])
+        }
         (Sfu, "sin" | "cos") => (&[(Fp32Mul, 1), (Sfu, 1)], &[]),
         // Subnormal operands are scaled up first, and the result is scaled back.
         (Sfu, _) if form.operand == Type::F32 && !form.has("ftz") && form.opcode != "tanh" => {

@@ -85,7 +85,9 @@ impl<'a> Folding<'a> {
     pub fn reads(&self, index: usize) -> Values {
         let mut values = Values::new();
         for RegId(reg) in registers_read(&self.forms[index]) {
-            for value in self.registers[reg as usize].made_from.as_deref().unwrap_or(&[reg]).iter().map(|&v| self.name(v)) {
+            for value in
+                self.registers[reg as usize].made_from.as_deref().unwrap_or(&[reg]).iter().map(|&v| self.name(v))
+            {
                 if !values.contains(&value) {
                     values.push(value);
                 }
@@ -102,7 +104,8 @@ impl<'a> Folding<'a> {
 
     /// Whether an instruction's result guards another, directly or through logic.
     pub fn guards(&self, index: usize) -> bool {
-        self.forms[index].opcode == "setp" && self.readers(index).iter().any(|&at| self.forms[at as usize].opcode != "selp")
+        self.forms[index].opcode == "setp"
+            && self.readers(index).iter().any(|&at| self.forms[at as usize].opcode != "selp")
     }
 
     fn decide(&mut self, index: usize) {
@@ -129,7 +132,8 @@ impl<'a> Folding<'a> {
 
     fn is_free(&self, index: usize) -> bool {
         let form = &self.forms[index];
-        let all_readers = |test: &dyn Fn(&Form) -> bool| self.readers(index).iter().all(|&at| test(&self.forms[at as usize]));
+        let all_readers =
+            |test: &dyn Fn(&Form) -> bool| self.readers(index).iter().all(|&at| test(&self.forms[at as usize]));
         let result = form.info.results.first().copied();
         match form.opcode {
             "mov" => form.special().is_none_or(|name| name.starts_with("ntid") || name.starts_with("nctaid")),
@@ -147,7 +151,9 @@ impl<'a> Folding<'a> {
             "not" | "and" | "or" | "xor" if form.operand == Type::Pred => true,
             "not" => all_readers(&is_logic),
             "add" if self.fates[index] == Fate::Kept && matches!(form.info.sources[..], [_, Source::Immediate(_)]) => {
-                all_readers(&|reader| matches!(reader.info.sources.first(), Some(&Source::Address(base, _)) if base == result))
+                all_readers(
+                    &|reader| matches!(reader.info.sources.first(), Some(&Source::Address(base, _)) if base == result),
+                )
             }
             _ => false,
         }
@@ -162,7 +168,8 @@ impl<'a> Folding<'a> {
         let is_near = matches!(readers[..], [only] if self.blocks[only as usize] == self.blocks[index]);
         let fused = |&at: &u32| {
             let reader = &self.forms[at as usize];
-            let adds = matches!(reader.opcode, "add" | "sub") && !reader.has("cc") && reader.is_float() == form.is_float();
+            let adds =
+                matches!(reader.opcode, "add" | "sub") && !reader.has("cc") && reader.is_float() == form.is_float();
             let halves = if reader.is_wide() { 2 } else { 1 };
             Some(match form.opcode {
                 _ if self.fates[at as usize] != Fate::Kept || at as usize <= index => return None,
@@ -179,7 +186,9 @@ impl<'a> Folding<'a> {
             })
         };
         let may_fuse = self.fates[index] == Fate::Kept && !readers.is_empty() && (is_near || is_scaling);
-        let Some(fates) = readers.iter().map(fused).collect::<Option<Vec<_>>>().filter(|_| may_fuse) else { return false };
+        let Some(fates) = readers.iter().map(fused).collect::<Option<Vec<_>>>().filter(|_| may_fuse) else {
+            return false;
+        };
         readers.iter().zip(fates).for_each(|(&at, fate)| self.fates[at as usize] = fate);
         true
     }
@@ -187,11 +196,14 @@ impl<'a> Folding<'a> {
     /// Drops a copy into a variable by giving its source the same register, unless both are alive at once.
     fn merge_copy(&mut self, index: usize) {
         let form = &self.forms[index];
-        let ("mov", &[Source::Reg(from)], &[to]) = (form.opcode, &form.info.sources[..], &form.info.results[..]) else { return };
+        let ("mov", &[Source::Reg(from)], &[to]) = (form.opcode, &form.info.sources[..], &form.info.results[..]) else {
+            return;
+        };
         let source = &self.registers[from.0 as usize];
         let made_at = source.writers.iter().copied().rfind(|&at| (at as usize) < index).unwrap_or(0);
         let readers = &self.registers[to.0 as usize].readers;
-        let overlaps = readers.get(readers.partition_point(|&at| at <= made_at)).is_some_and(|&at| (at as usize) < index);
+        let overlaps =
+            readers.get(readers.partition_point(|&at| at <= made_at)).is_some_and(|&at| (at as usize) < index);
         if source.made_from.is_none() && !overlaps {
             let (from, to) = (self.name(from.0), self.name(to.0));
             self.registers[from.max(to) as usize].merged_into = (from != to).then_some(from.min(to));

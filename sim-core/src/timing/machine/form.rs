@@ -86,7 +86,10 @@ impl<'a> Form<'a> {
     }
 
     pub fn special(&self) -> Option<&str> {
-        self.info.sources.iter().find_map(|source| if let Source::Special(name) = source { Some(&**name) } else { None })
+        self.info
+            .sources
+            .iter()
+            .find_map(|source| if let Source::Special(name) = source { Some(&**name) } else { None })
     }
 
     pub fn reads_clock(&self) -> bool {
@@ -102,7 +105,10 @@ impl<'a> Form<'a> {
     }
 
     pub fn is_increment(&self) -> bool {
-        self.has("add") && !self.is_float() && !self.is_wide() && self.info.sources.get(1) == Some(&Source::Immediate(1))
+        self.has("add")
+            && !self.is_float()
+            && !self.is_wide()
+            && self.info.sources.get(1) == Some(&Source::Immediate(1))
     }
 
     /// Whether a load must see other SMs' stores, and so cannot use L1.
@@ -117,7 +123,8 @@ impl<'a> Form<'a> {
 
     /// Whether the next operation may belong to other lanes or stand elsewhere.
     pub fn may_switch(&self) -> bool {
-        matches!(self.opcode, "bra" | "brx" | "call" | "ret" | "exit" | "trap") || self.has("sync") && !self.has("aligned")
+        matches!(self.opcode, "bra" | "brx" | "call" | "ret" | "exit" | "trap")
+            || self.has("sync") && !self.has("aligned")
     }
 
     pub fn role(&self, class: Class) -> Role {
@@ -183,8 +190,13 @@ impl<'a> Form<'a> {
         let is_shape = |word: &&str| word.starts_with('m') && word[1..].starts_with(|c: char| c.is_ascii_digit());
         let shape = self.info.mnemonic.split('.').find(is_shape).unwrap_or_default();
         let products: f64 = shape.split(['m', 'n', 'k']).filter_map(|size| size.parse::<f64>().ok()).product();
-        let slowdowns: [(&[&str], f64); 5] =
-            [(&["f64"], 16.0), (&["tf32"], 2.0), (&["s8", "u8", "e4m3", "e5m2"], 0.5), (&["s4", "u4"], 0.25), (&["b1"], 0.0625)];
+        let slowdowns: [(&[&str], f64); 5] = [
+            (&["f64"], 16.0),
+            (&["tf32"], 2.0),
+            (&["s8", "u8", "e4m3", "e5m2"], 0.5),
+            (&["s4", "u4"], 0.25),
+            (&["b1"], 0.0625),
+        ];
         products / 2048.0 * slowdowns.iter().find(|(types, _)| self.has_any(types)).map_or(1.0, |&(_, factor)| factor)
     }
 }

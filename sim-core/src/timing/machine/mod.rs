@@ -120,9 +120,11 @@ pub(super) struct Program {
 
 impl Program {
     pub fn new(kernel: &Kernel, config: &Config) -> Program {
-        let mut builder = Builder { config, program: Program::default(), entries: Entries::new(), places: IndexSet::new() };
+        let mut builder =
+            Builder { config, program: Program::default(), entries: Entries::new(), places: IndexSet::new() };
         for function in &kernel.functions {
-            let forms: Vec<Form> = kernel.info[function.start as usize..function.end as usize].iter().map(Form::new).collect();
+            let forms: Vec<Form> =
+                kernel.info[function.start as usize..function.end as usize].iter().map(Form::new).collect();
             builder.function(kernel, &forms, function.start);
         }
         if kernel.info.iter().all(|info| info.line.is_none()) {
@@ -160,7 +162,8 @@ fn cut(forms: &[Form]) -> Vec<Range<usize>> {
         let follows_end = index > 0 && (forms[index - 1].may_switch() || forms[index - 1].is_punctual());
         let touches_promise = form.info.reads.iter().chain(&form.info.writes).any(|slot| promised.contains(slot));
         let leaves_frame = !promised.is_empty() && form.may_switch() && form.opcode != "bra";
-        let starts = form.info.starts_basic_block || form.is_punctual() || follows_end || touches_promise || leaves_frame;
+        let starts =
+            form.info.starts_basic_block || form.is_punctual() || follows_end || touches_promise || leaves_frame;
         if index > start && (starts || index - start == LONGEST_STRETCH) {
             stretches.push(std::mem::replace(&mut start, index)..index);
             promised.clear();
@@ -248,7 +251,11 @@ impl<'a> Builder<'a> {
         for (node, (waits, result)) in nodes.iter().zip(self.entries.assign(nodes)) {
             let (pc, cost) = (first_pc + node.index as u32, node.class.cost(&config.ops));
             let (pipes, units) = pipes_and_units(cost.unit, config);
-            let work = if node.class == Class::Tensor && config.machine.enabled { forms[node.index].tensor_work() } else { 1.0 };
+            let work = if node.class == Class::Tensor && config.machine.enabled {
+                forms[node.index].tensor_work()
+            } else {
+                1.0
+            };
             let (place, is_new) = self.places.insert_full(kernel.source_line(pc));
             program.places.extend(is_new.then_some(pc));
             let mut op = Op {
@@ -284,7 +291,9 @@ impl<'a> Builder<'a> {
 
 /// Adds the operations that stand for one instruction.
 fn sequence(whole: Node, chain: &[(Class, u8)], beside: &[(Class, u8)], values: &mut Value, nodes: &mut Vec<Node>) {
-    let each = |runs: &[(Class, u8)]| runs.iter().flat_map(|&(class, count)| std::iter::repeat_n(class, count.into())).collect::<Vec<_>>();
+    let each = |runs: &[(Class, u8)]| {
+        runs.iter().flat_map(|&(class, count)| std::iter::repeat_n(class, count.into())).collect::<Vec<_>>()
+    };
     nodes.extend(each(beside).into_iter().map(|class| Node { class, writes: Values::new(), ..whole.clone() }));
     let (chain, mut reads) = (each(chain), whole.reads.clone());
     for (step, &class) in chain.iter().enumerate() {

@@ -11,10 +11,18 @@ use crate::exec::Source;
 pub(super) fn balance(nodes: &mut [Node], forms: &[Form], config: &Config) {
     let cost = |class: Class| class.cost(&config.ops);
     let (adder, multiplier) = (cost(Class::IntAdd), cost(Class::IntMad));
-    let load = |unit| nodes.iter().map(|node| cost(node.class)).filter(|cost| cost.unit == unit).map(|cost| cost.interval).sum::<f64>();
+    let load = |unit| {
+        nodes
+            .iter()
+            .map(|node| cost(node.class))
+            .filter(|cost| cost.unit == unit)
+            .map(|cost| cost.interval)
+            .sum::<f64>()
+    };
     let mut excess = load(adder.unit) - load(multiplier.unit);
     for node in nodes {
-        let is_movable = node.class == Class::IntAdd || matches!(forms[node.index].opcode, "mov" | "shl") && node.class == Class::Simple;
+        let is_movable = node.class == Class::IntAdd
+            || matches!(forms[node.index].opcode, "mov" | "shl") && node.class == Class::Simple;
         if is_movable && node.reads.len() <= 2 && excess >= adder.interval + multiplier.interval {
             node.class = Class::IntMad;
             excess -= adder.interval + multiplier.interval;
@@ -25,8 +33,10 @@ pub(super) fn balance(nodes: &mut [Node], forms: &[Form], config: &Config) {
 /// Whether two accesses, of which one writes, must keep their order.
 fn may_overlap((a, first): (&Node, &Form), (b, second): (&Node, &Form)) -> bool {
     let space = |form: &Form| ["shared", "global", "local"].into_iter().position(|space| form.has(space));
-    let is_read_only = |node: &Node, form: &Form| node.class == Class::Constant || form.has("nc") || form.opcode == "tex";
-    if is_read_only(a, first) || is_read_only(b, second) || space(first).zip(space(second)).is_some_and(|(a, b)| a != b) {
+    let is_read_only =
+        |node: &Node, form: &Form| node.class == Class::Constant || form.has("nc") || form.opcode == "tex";
+    if is_read_only(a, first) || is_read_only(b, second) || space(first).zip(space(second)).is_some_and(|(a, b)| a != b)
+    {
         return false;
     }
     let bytes = |form: &Form| i64::from(form.operand.bytes()) * if form.has_any(&["v2", "v4"]) { 4 } else { 1 };
@@ -73,7 +83,8 @@ pub(super) fn reorder(nodes: &mut Vec<Node>, forms: &[Form], config: &Config) {
     let ends_in_jump = nodes.last().is_some_and(|node| forms[node.index].may_switch() && node.role == Role::Branch);
     let last = nodes.pop_if(|_| ends_in_jump);
     // A compiler cannot know which global loads will hit, so it expects them to reach L2.
-    let beyond_l1 = |node: &Node| if matches!(node.class, Class::Global | Class::Texture) { config.l2.latency } else { 0 };
+    let beyond_l1 =
+        |node: &Node| if matches!(node.class, Class::Global | Class::Texture) { config.l2.latency } else { 0 };
     let latency = |node: &Node| node.class.cost(&config.ops).latency + beyond_l1(node);
     let after = successors(nodes, forms, latency);
     let (mut height, mut unmet) = (vec![0; nodes.len()], vec![0; nodes.len()]);
@@ -95,7 +106,8 @@ pub(super) fn reorder(nodes: &mut Vec<Node>, forms: &[Form], config: &Config) {
     let (mut placed, mut now) = (vec![false; nodes.len()], 0);
     while let Some(&oldest) = ready.iter().min() {
         held.retain(|&load| after[load].iter().any(|&(next, cycles)| cycles > 0 && !placed[next]));
-        let room = config.machine.hoisted_registers.saturating_sub(held.iter().map(|&load| registers(&nodes[load])).sum());
+        let room =
+            config.machine.hoisted_registers.saturating_sub(held.iter().map(|&load| registers(&nodes[load])).sum());
         let allowed = ready.iter().copied().filter(|&at| at == oldest || registers(&nodes[at]) <= room);
         // Loads keep their order, so that those which are needed first get the registers.
         let rank = |at: usize| if registers(&nodes[at]) > 0 { 0 } else { u32::MAX - height[at] };

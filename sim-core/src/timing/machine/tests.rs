@@ -34,9 +34,13 @@ fn loads_move_up_as_far_as_registers_allow() {
 
 #[test]
 fn a_load_stays_behind_a_store_that_it_may_overlap() {
-    let body = |address: &str| format!("
+    let body = |address: &str| {
+        format!(
+            "
         cvt.u64.u32 %d0, %t; ld.global.u32 %r0, [%buffer]; st.global.u32 [%buffer], %r0;
-        ld.global.u32 %r1, [{address}]; st.global.u32 [%buffer+8], %r1;");
+        ld.global.u32 %r1, [{address}]; st.global.u32 [%buffer+8], %r1;"
+        )
+    };
     assert_eq!(letters(&[], &body("%d0")), "LSLS");
     assert_eq!(letters(&[], &body("%buffer+4")), "LLSS");
 }
@@ -58,7 +62,10 @@ fn a_division_expands() {
 fn shared_loads_join_only_if_aligned() {
     let loads = |shift: u32| {
         let load = |word: u32| format!("ld.shared.f32 %r{word}, [%r9+{}];", 4 * word);
-        let body = format!("shl.b32 %r9, %t, {shift}; {} st.global.v4.f32 [%buffer], {{%r0, %r1, %r2, %r3}};", (0..4).map(load).collect::<String>());
+        let body = format!(
+            "shl.b32 %r9, %t, {shift}; {} st.global.v4.f32 [%buffer], {{%r0, %r1, %r2, %r3}};",
+            (0..4).map(load).collect::<String>()
+        );
         letters(&[], &body).matches('L').count()
     };
     assert_eq!([2, 3, 4].map(loads), [4, 2, 1]);
@@ -66,7 +73,9 @@ fn shared_loads_join_only_if_aligned() {
 
 #[test]
 fn only_a_short_branch_becomes_guards() {
-    let body = |stores: usize| format!("setp.eq.u32 %p0, %t, 0; @%p0 bra END; {} END:", "st.global.u32 [%buffer], %t;".repeat(stores));
+    let body = |stores: usize| {
+        format!("setp.eq.u32 %p0, %t, 0; @%p0 bra END; {} END:", "st.global.u32 [%buffer], %t;".repeat(stores))
+    };
     assert_eq!(letters(&[], &body(2)), "iSS");
     assert_eq!(letters(&[], &body(8)), "iBSSSSSSSS");
 }

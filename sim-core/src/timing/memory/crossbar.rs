@@ -30,7 +30,13 @@ pub(super) struct Crossbar {
 impl Crossbar {
     pub fn new(inputs: usize, outputs: usize, head_of_line_blocking: bool) -> Crossbar {
         let inputs = (0..inputs).map(|_| Input::default()).collect();
-        Crossbar { inputs, outputs: vec![Server::default(); outputs], head_of_line_blocking, queued: 0, due: Vec::new() }
+        Crossbar {
+            inputs,
+            outputs: vec![Server::default(); outputs],
+            head_of_line_blocking,
+            queued: 0,
+            due: Vec::new(),
+        }
     }
 
     #[inline]
@@ -117,7 +123,8 @@ mod tests {
     fn random_traffic_saturates_as_theory_says() {
         let queues: Vec<Vec<u16>> =
             (0..16).map(|input| (0..2000).map(|i| (scramble(input * 2000 + i) >> 28) as u16).collect()).collect();
-        let share = |blocking| 8000.0 / arrivals(blocking, &queues).iter().map(|&(_, cycle)| cycle).max().unwrap() as f64;
+        let share =
+            |blocking| 8000.0 / arrivals(blocking, &queues).iter().map(|&(_, cycle)| cycle).max().unwrap() as f64;
         assert!((0.57..0.63).contains(&share(true)), "{}", share(true));
         assert!(share(false) > 0.93);
     }

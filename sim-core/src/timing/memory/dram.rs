@@ -137,7 +137,8 @@ impl Channel {
     pub fn run(&mut self, end: Tick, mut done: impl FnMut(Request, Work)) {
         let mut next = self.first_ready();
         loop {
-            if let Some(&request) = self.arrivals.front().filter(|first| self.room > 0 && first.time < end.min(next.0)) {
+            if let Some(&request) = self.arrivals.front().filter(|first| self.room > 0 && first.time < end.min(next.0))
+            {
                 self.arrivals.pop_front();
                 self.room -= i64::from(request.sectors.len());
                 let index = usize::from(request.bank);
@@ -188,7 +189,8 @@ impl Channel {
     }
 
     fn bursts(&self, request: &Request) -> u32 {
-        let bursts_for = |sectors: Sectors| (u64::from(sectors.len()) * SECTOR_BYTES).div_ceil(self.burst_bytes.0) as u32;
+        let bursts_for =
+            |sectors: Sectors| (u64::from(sectors.len()) * SECTOR_BYTES).div_ceil(self.burst_bytes.0) as u32;
         if self.shared_bursts || request.mshr.is_none() {
             bursts_for(request.sectors.widened(self.burst_bytes))
         } else {

@@ -107,7 +107,8 @@ impl MemorySystem {
         let (sms, slices, crossbar) = (config.sm.count as usize, layout.slices as usize, &config.crossbar);
         let flit = Tick::of_clock(1.0 + crossbar.arbitration, config.clock.crossbar, config);
         let durations = |flits: &dyn Fn(Kind, u64) -> u64| {
-            [Kind::Read, Kind::Write, Kind::Atomic].map(|kind| [0, 1, 2, 3, 4].map(|n| flit * flits(kind, n).max(1) as u32))
+            [Kind::Read, Kind::Write, Kind::Atomic]
+                .map(|kind| [0, 1, 2, 3, 4].map(|n| flit * flits(kind, n).max(1) as u32))
         };
         let header = crossbar.header.0;
         MemorySystem {
@@ -120,7 +121,11 @@ impl MemorySystem {
             }),
             reply_durations: durations(&|kind, sectors| {
                 let each = header + if kind == Kind::Write { 0 } else { SECTOR_BYTES };
-                if header == 0 { (sectors * each).div_ceil(crossbar.reply_flit.0) } else { sectors * each.div_ceil(crossbar.reply_flit.0) }
+                if header == 0 {
+                    (sectors * each).div_ceil(crossbar.reply_flit.0)
+                } else {
+                    sectors * each.div_ceil(crossbar.reply_flit.0)
+                }
             }),
             mask_duration: flit * crossbar.mask_flit.into(),
             slices: (0..layout.slices).map(|index| Slice::new(config, index as u16, layout.slices)).collect(),
@@ -156,7 +161,8 @@ impl MemorySystem {
                 Kind::Write => packet.words.filled() != packet.sectors,
                 Kind::Atomic => packet.sectors.len() > 1,
             };
-            let duration = self.request_durations[packet.kind as usize][packet.sectors.len() as usize] + self.mask_duration * has_mask.into();
+            let duration = self.request_durations[packet.kind as usize][packet.sectors.len() as usize]
+                + self.mask_duration * has_mask.into();
             traffic[usize::from(packet.launch)].requests_busy += duration;
             (layout.nearest(packet.sm, packet.home).into(), duration)
         };
@@ -164,7 +170,10 @@ impl MemorySystem {
 
         for (index, channel) in (0..slices.len()).zip((0..channels.len()).cycle()) {
             let (replies, twin) = (&mut self.outgoing, &mut self.messages);
-            slices[index].run(Tick::of(end), &mut Neighbours { layout, channel: &mut channels[channel], replies, twin, traffic });
+            slices[index].run(
+                Tick::of(end),
+                &mut Neighbours { layout, channel: &mut channels[channel], replies, twin, traffic },
+            );
             self.outgoing.drain(..).for_each(|packet| self.replies.push(index, packet));
             if let Some(twin) = layout.twin(index as u16) {
                 self.messages.drain(..).for_each(|message| slices[usize::from(twin)].receive_from_twin(message));
@@ -186,7 +195,9 @@ impl MemorySystem {
             traffic[usize::from(packet.launch)].replies_busy += duration;
             (packet.sm.into(), duration)
         };
-        let deliver = |sm: usize, packet: Packet| mailboxes[sm].replies.push(Packet { time: packet.time + self.l2_latency, ..packet });
+        let deliver = |sm: usize, packet: Packet| {
+            mailboxes[sm].replies.push(Packet { time: packet.time + self.l2_latency, ..packet })
+        };
         self.replies.run(start, end, route, deliver);
     }
 

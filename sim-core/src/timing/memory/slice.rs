@@ -68,7 +68,8 @@ impl Slice {
         let l2 = &config.l2;
         let ticks = |cycles| Tick::of_clock(cycles, config.clock.l2, config);
         let lines = l2.size.0 / LINE_BYTES / u64::from(slices);
-        let shape = Shape { lines, ways: l2.ways, fetch: l2.fetch, set_index: l2.set_index, mshrs: u32::MAX, merges: u32::MAX };
+        let shape =
+            Shape { lines, ways: l2.ways, fetch: l2.fetch, set_index: l2.set_index, mshrs: u32::MAX, merges: u32::MAX };
         Slice {
             index,
             cache: Cache::new(shape, policy::build(replacement::REGISTRY, &l2.replacement, config)),
@@ -114,7 +115,8 @@ impl Slice {
     /// Handles what is due before `end`, in the order of time.
     pub fn run(&mut self, end: Tick, out: &mut Neighbours) {
         // One sweep over what the window will need lets the host's cache misses overlap.
-        let coming = self.requests.iter().flat_map(|queue| queue.iter().take(128).take_while(|packet| packet.time < end));
+        let coming =
+            self.requests.iter().flat_map(|queue| queue.iter().take(128).take_while(|packet| packet.time < end));
         std::hint::black_box(coming.fold(0, |sum, packet| sum ^ self.cache.warm_up(packet.key())));
         loop {
             let answer_at = |side: usize| self.answers[side].front().map_or(Tick::NEVER, |answer| answer.time);
@@ -211,7 +213,10 @@ impl Slice {
     fn keep(&mut self, packet: Packet, out: &mut Neighbours) -> Sectors {
         let (missed, dirty) = match self.cache.write(packet.key(), packet.words, true) {
             Write::Kept { missed, evicted } => (missed, evicted),
-            Write::Refused => (packet.sectors, Some(Dirty { line: packet.line, words: packet.words, unknown: packet.sectors - packet.words.filled() })),
+            Write::Refused => (
+                packet.sectors,
+                Some(Dirty { line: packet.line, words: packet.words, unknown: packet.sectors - packet.words.filled() }),
+            ),
         };
         self.write_back(packet, dirty, out);
         if !packet.from_twin && out.layout.twin(self.index).is_some() {
@@ -246,7 +251,15 @@ impl Slice {
     fn send_to_dram(&mut self, cause: Packet, index: u32, sectors: Sectors, mshr: Option<u32>, out: &mut Neighbours) {
         let (bank, row) = out.layout.bank_and_row(self.index, index);
         self.credit -= i64::from(sectors.len());
-        out.channel.push(dram::Request { time: cause.time, row, mshr, slice: self.index, launch: cause.launch, bank, sectors });
+        out.channel.push(dram::Request {
+            time: cause.time,
+            row,
+            mshr,
+            slice: self.index,
+            launch: cause.launch,
+            bank,
+            sectors,
+        });
     }
 
     /// When a message for a packet reaches the twin.

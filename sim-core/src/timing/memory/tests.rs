@@ -19,8 +19,11 @@ impl Bench {
     /// Sends requests for the first sector of some lines all at once, and gives the cycles until each reply.
     fn ask(&mut self, sm: u16, kind: Kind, lines: impl IntoIterator<Item = u32>) -> Vec<Cycle> {
         let start = self.now;
-        let request = Packet { time: Tick::of(start), sm, kind, words: Words(0xff), sectors: Sectors(1), ..Packet::default() };
-        self.memory.mailboxes[usize::from(sm)].requests.extend(lines.into_iter().map(|line| Packet { line: Line(line), ..request }));
+        let request =
+            Packet { time: Tick::of(start), sm, kind, words: Words(0xff), sectors: Sectors(1), ..Packet::default() };
+        self.memory.mailboxes[usize::from(sm)]
+            .requests
+            .extend(lines.into_iter().map(|line| Packet { line: Line(line), ..request }));
         while self.now < start + 2000 {
             self.memory.run(self.now..self.now + self.window);
             self.now += self.window;

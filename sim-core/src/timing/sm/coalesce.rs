@@ -16,17 +16,24 @@ fn words(address: u64, bytes: u64) -> u32 {
 pub(super) fn global(access: &Access, mut emit: impl FnMut(u64, Words)) {
     let (bytes, first) = (u64::from(access.bytes), access.addresses[access.lanes.first()]);
     let merges = access.kind != AccessKind::Atomic;
-    if access.lanes == LaneMask::ALL && access.addresses[31] == first + 31 * bytes && deviation(access, access.bytes) == 0 {
+    if access.lanes == LaneMask::ALL
+        && access.addresses[31] == first + 31 * bytes
+        && deviation(access, access.bytes) == 0
+    {
         let (mut at, end) = (first, first + 32 * bytes);
         while at < end {
             emit(at - at % LINE_BYTES, Words(words(at, end - at)));
             at += LINE_BYTES - at % LINE_BYTES;
         }
-    } else if merges && access.addresses[31 - access.lanes.0.leading_zeros() as usize] == first && deviation(access, 0) == 0 {
+    } else if merges
+        && access.addresses[31 - access.lanes.0.leading_zeros() as usize] == first
+        && deviation(access, 0) == 0
+    {
         emit(first - first % LINE_BYTES, Words(words(first, bytes)));
     } else {
         let element = words(0, bytes);
-        let place = |lane: usize| (access.addresses[lane] / LINE_BYTES, element << (access.addresses[lane] % LINE_BYTES / 4));
+        let place =
+            |lane: usize| (access.addresses[lane] / LINE_BYTES, element << (access.addresses[lane] % LINE_BYTES / 4));
         group(access.lanes.into_iter().map(place), merges, |line, words| emit(line * LINE_BYTES, words));
     }
 }
@@ -47,7 +54,13 @@ fn group(places: impl Iterator<Item = (u64, u32)>, merges: bool, mut emit: impl 
         let hash = (line ^ line >> 8) as usize;
         let (filter, bit) = (&mut maybe_seen[hash / 64 % 4], 1 << (hash % 64));
         let fits = |&at: &usize| lines[at] == line && (merges || masks[at] & words == 0);
-        let found = if *filter & bit == 0 { None } else if merges { (0..count).rfind(fits) } else { (0..count).find(fits) };
+        let found = if *filter & bit == 0 {
+            None
+        } else if merges {
+            (0..count).rfind(fits)
+        } else {
+            (0..count).find(fits)
+        };
         *filter |= bit;
         let at = found.unwrap_or(count);
         (lines[at], masks[at], count) = (line, masks[at] | words, count.max(at + 1));

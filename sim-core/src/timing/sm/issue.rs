@@ -46,7 +46,8 @@ impl Sm {
         let open = self.open_at[pipe].max(ready);
         tally.cycles[warp.front_reason as usize] += fetched - warp.since;
         tally.cycles[warp.operands.reason()] += ready - fetched;
-        tally.cycles[if pipe == LOAD_STORE_PIPE { Reason::LoadStoreBusy } else { Reason::UnitBusy } as usize] += open - ready;
+        tally.cycles[if pipe == LOAD_STORE_PIPE { Reason::LoadStoreBusy } else { Reason::UnitBusy } as usize] +=
+            open - ready;
         tally.cycles[Reason::NotSelected as usize] += now - open;
         tally.cycles[Reason::Issued as usize] += 1;
         if let Some(place) = tally.places.get_mut(warp.op.place as usize) {
@@ -64,7 +65,8 @@ impl Sm {
     fn occupy(&mut self, slot: usize, unit: Unit, pipe: usize, duration: Tick) -> Tick {
         let start = self.pipes[pipe].book(Tick::of(self.now), duration);
         // Those ahead in the queue are taken to be like this one.
-        self.open_at[pipe] = Tick((start + duration).0.saturating_sub((duration * self.queues[unit as usize]).0)).cycle();
+        self.open_at[pipe] =
+            Tick((start + duration).0.saturating_sub((duration * self.queues[unit as usize]).0)).cycle();
         self.tallies[usize::from(self.warps[slot].launch)].busy[unit as usize] += duration;
         start
     }
@@ -110,7 +112,9 @@ impl Sm {
         let (tally, touches) = (&mut self.tallies[usize::from(warp.launch)], &warp.trace.touches[lines]);
         // A generic access takes as long as a shared one if that is all it turns out to be.
         let latency = if touches.is_empty() { self.shared_latency.min(op.latency) } else { op.latency };
-        let ready = start.cycle() + Cycle::from(latency) + Cycle::from((record.shared_cycles + record.l1_cycles).saturating_sub(1));
+        let ready = start.cycle()
+            + Cycle::from(latency)
+            + Cycle::from((record.shared_cycles + record.l1_cycles).saturating_sub(1));
         tally.shared.accesses += u64::from(record.shared_cycles > 0);
         tally.shared.bank_conflicts += u64::from(record.conflicts);
         tally.shared_cycles += u64::from(record.shared_cycles);
@@ -169,7 +173,9 @@ impl Sm {
                     load.copy_group.inspect(|&group| warp.copies[usize::from(group)] -= 1);
                     match warp.state {
                         State::Load => self.prepare(slot, view),
-                        State::Copies(groups) if warp.copies_are_done(groups) => self.resume(slot, load.ready, Reason::Memory, view),
+                        State::Copies(groups) if warp.copies_are_done(groups) => {
+                            self.resume(slot, load.ready, Reason::Memory, view)
+                        }
                         State::Drain => self.finish_if_drained(slot),
                         _ => {}
                     }
@@ -181,7 +187,12 @@ impl Sm {
                     tally.last_cycle = tally.last_cycle.max(now);
                     match warp.state {
                         State::Fence if warp.stores == 0 => {
-                            self.resume(slot.into(), now + Cycle::from(view.config.ops.fence.latency), Reason::Barrier, view);
+                            self.resume(
+                                slot.into(),
+                                now + Cycle::from(view.config.ops.fence.latency),
+                                Reason::Barrier,
+                                view,
+                            );
                         }
                         State::Drain => self.finish_if_drained(slot.into()),
                         _ => {}

@@ -84,7 +84,14 @@ impl LoadStore {
             cache(Shape { lines, ways, fetch, set_index: SetIndex::Linear, mshrs: u32::MAX, merges: u32::MAX }, "lru")
         };
         let small = |model: &SmallCache| plain(model.size.0 / LINE_BYTES, model.ways, model.fetch);
-        let data = Shape { lines: l1.size.0 / LINE_BYTES, ways: l1.ways, fetch: l1.fetch, set_index: l1.set_index, mshrs: l1.mshrs, merges: l1.merges };
+        let data = Shape {
+            lines: l1.size.0 / LINE_BYTES,
+            ways: l1.ways,
+            fetch: l1.fetch,
+            set_index: l1.set_index,
+            mshrs: l1.mshrs,
+            merges: l1.merges,
+        };
         LoadStore {
             next_lookup: NEVER,
             next_reply: NEVER,
@@ -175,7 +182,12 @@ impl LoadStore {
                     }
                 }
                 Action::GlobalLoad if bypasses => {
-                    self.queue.push_back(Job { time, touch: Touch { action: Action::UncachedLoad, ..touch }, owner, launch });
+                    self.queue.push_back(Job {
+                        time,
+                        touch: Touch { action: Action::UncachedLoad, ..touch },
+                        owner,
+                        launch,
+                    });
                 }
                 _ => self.queue.push_back(Job { time, touch, owner, launch }),
             }
@@ -189,7 +201,15 @@ impl LoadStore {
         self.read_past_queue(INSTRUCTIONS, line, Sectors::ALL, warp as u32, launch, now) == Read::Hit
     }
 
-    fn read_past_queue(&mut self, client: u8, line: Line, sectors: Sectors, waiter: u32, launch: u16, now: Cycle) -> Read {
+    fn read_past_queue(
+        &mut self,
+        client: u8,
+        line: Line,
+        sectors: Sectors,
+        waiter: u32,
+        launch: u16,
+        now: Cycle,
+    ) -> Read {
         let cache = &mut self.caches[usize::from(client)];
         let read = match cache.exists().then(|| cache.read(line.into(), sectors, waiter, true)) {
             None => Read::Hit,
@@ -225,7 +245,12 @@ impl LoadStore {
 
     /// Gives `false`, having changed nothing, if the line must wait.
     #[inline]
-    fn serve(&mut self, Job { touch: Touch { line, words, action }, owner, launch, .. }: Job, now: Cycle, tally: &mut Tally) -> bool {
+    fn serve(
+        &mut self,
+        Job { touch: Touch { line, words, action }, owner, launch, .. }: Job,
+        now: Cycle,
+        tally: &mut Tally,
+    ) -> bool {
         let (sectors, has_credit) = (words.touched(), self.credits > 0);
         let has_own_cache = action == Action::TextureLoad && self.caches[usize::from(TEXTURE)].exists();
         let client = if has_own_cache { TEXTURE } else { DATA };
@@ -265,7 +290,9 @@ impl LoadStore {
                 let missed = match self.write_policy {
                     WritePolicy::Evict => !cache.invalidate(line.into(), Sectors::ALL),
                     WritePolicy::Through if words.filled() != sectors => !cache.invalidate(line.into(), sectors),
-                    WritePolicy::Through => !matches!(cache.write(line.into(), words, false), Write::Kept { missed: Sectors::NONE, .. }),
+                    WritePolicy::Through => {
+                        !matches!(cache.write(line.into(), words, false), Write::Kept { missed: Sectors::NONE, .. })
+                    }
                 };
                 self.send(store);
                 missed
@@ -286,7 +313,14 @@ impl LoadStore {
     fn send_fetch(&mut self, packet: Packet, Fetch { mshr, sectors, evicted }: Fetch) {
         self.send(Packet { token: mshr, sectors, words: Words(0), ..packet });
         if let Some(Dirty { line, words, .. }) = evicted {
-            self.send(Packet { line, words, sectors: words.touched(), kind: Kind::Write, client: WRITE_BACK, ..packet });
+            self.send(Packet {
+                line,
+                words,
+                sectors: words.touched(),
+                kind: Kind::Write,
+                client: WRITE_BACK,
+                ..packet
+            });
         }
     }
 
@@ -305,7 +339,9 @@ impl LoadStore {
     /// Takes this cycle's replies.
     #[inline]
     pub fn receive(&mut self, now: Cycle) {
-        while let Some(&Packet { token, client, launch, sectors, .. }) = self.replies.front().filter(|reply| reply.time.cycle() <= now) {
+        while let Some(&Packet { token, client, launch, sectors, .. }) =
+            self.replies.front().filter(|reply| reply.time.cycle() <= now)
+        {
             self.replies.pop_front();
             self.credits += 1;
             if std::mem::take(&mut self.is_blocked) {

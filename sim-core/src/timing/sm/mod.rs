@@ -99,7 +99,8 @@ pub(super) struct Sm {
 impl Sm {
     pub fn new(config: &Config, index: u16) -> Sm {
         let sm = &config.sm;
-        let pipes = |scheduler: u32| UNITS.map(|unit| unit as u8 * 8 + (scheduler % pipes_and_units(unit, config).0) as u8);
+        let pipes =
+            |scheduler: u32| UNITS.map(|unit| unit as u8 * 8 + (scheduler % pipes_and_units(unit, config).0) as u8);
         Sm {
             next: NEVER,
             work: 0,

@@ -76,7 +76,8 @@ impl Sm {
             self.blocks.len() - 1
         });
         let resident = &mut self.blocks[place];
-        let cycle = if resident.ended == 0 { cycle } else { cycle.max(resident.ended + Cycle::from(config.launch.block_gap)) };
+        let cycle =
+            if resident.ended == 0 { cycle } else { cycle.max(resident.ended + Cycle::from(config.launch.block_gap)) };
         (resident.tenant, resident.index, resident.began) = (Some((launch, needs)), index, cycle);
         self.usage.blocks += 1;
         self.usage.warps += needs.warps_per_block;
@@ -155,13 +156,19 @@ impl Sm {
             if tally.blocks == 0 {
                 tally.active_cycles += resident.ended.saturating_sub(tally.active_since);
             }
-            ended(launch, BlockSpan { sm: self.index.into(), index: resident.index, cycles: resident.began..resident.ended });
+            ended(
+                launch,
+                BlockSpan { sm: self.index.into(), index: resident.index, cycles: resident.began..resident.ended },
+            );
         }
     }
 
     /// Drops the executors that no block uses, and with them their launches.
     pub fn drop_idle_executors(&mut self) {
-        self.blocks.iter_mut().filter(|resident| resident.tenant.is_none()).for_each(|resident| resident.executor = None);
+        self.blocks
+            .iter_mut()
+            .filter(|resident| resident.tenant.is_none())
+            .for_each(|resident| resident.executor = None);
     }
 
     /// The resident blocks, each with its launch's slot.

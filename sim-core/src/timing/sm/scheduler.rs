@@ -57,7 +57,10 @@ impl Scheduler {
     }
 
     pub fn warm_up(&self) -> u64 {
-        self.wheel.iter().step_by(8).fold(self.arrival[0] ^ self.arrival[8] ^ self.wants[0].0, |sum, warps| sum ^ warps.0)
+        self.wheel
+            .iter()
+            .step_by(8)
+            .fold(self.arrival[0] ^ self.arrival[8] ^ self.wants[0].0, |sum, warps| sum ^ warps.0)
     }
 
     /// Makes a warp ready for a unit in a cycle after `now`.
@@ -85,7 +88,8 @@ impl Scheduler {
         }
         (self.ready, self.waiting) = (self.ready | woken, self.waiting - woken);
         let open_at = |unit: usize| open_at[usize::from(self.pipes[unit]) % 64];
-        let held = (0..UNITS.len()).fold(0, |held, unit| held | if open_at(unit) > now { self.wants[unit].0 } else { 0 });
+        let held =
+            (0..UNITS.len()).fold(0, |held, unit| held | if open_at(unit) > now { self.wants[unit].0 } else { 0 });
         let ready = self.ready - Bits(held);
         if ready.is_empty() {
             let wanted = (0..UNITS.len()).filter(|&unit| !(self.wants[unit] & self.ready).is_empty());

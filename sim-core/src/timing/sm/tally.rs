@@ -53,7 +53,8 @@ pub(in crate::timing) struct Tally {
 
 impl Tally {
     pub fn stalls(&self) -> Stalls {
-        let [dependency, shared_memory, memory, issued, not_selected, unit_busy, load_store_busy, barrier, fetch] = self.cycles;
+        let [dependency, shared_memory, memory, issued, not_selected, unit_busy, load_store_busy, barrier, fetch] =
+            self.cycles;
         Stalls { issued, not_selected, dependency, memory, shared_memory, unit_busy, load_store_busy, barrier, fetch }
     }
 }

@@ -79,7 +79,9 @@ impl Trace {
         let mut record = Record { first, is_async_copy: site.is_async_copy, ..Record::default() };
         match site.path {
             Path::Folded => {}
-            Path::Parameter => self.touches.push(Touch { line: Line::PARAMETERS, words: Words(1), action: Action::ConstantLoad }),
+            Path::Parameter => {
+                self.touches.push(Touch { line: Line::PARAMETERS, words: Words(1), action: Action::ConstantLoad })
+            }
             _ => {
                 let parts = accesses.len();
                 if parts > 1 {
@@ -99,7 +101,8 @@ impl Trace {
         let mut merged: Vec<Touch> = Vec::new();
         for touch in self.touches.drain(record.first as usize..) {
             let may_merge = !matches!(touch.action, Action::Atomic | Action::Reduction);
-            match merged.iter_mut().rfind(|other| may_merge && (other.line, other.action) == (touch.line, touch.action)) {
+            match merged.iter_mut().rfind(|other| may_merge && (other.line, other.action) == (touch.line, touch.action))
+            {
                 Some(other) => other.words.0 |= touch.words.0,
                 None => merged.push(touch),
             }
@@ -117,7 +120,8 @@ impl Trace {
         let action = match (access.space, access.kind, site.path) {
             (Space::Shared, ..) => {
                 let shared = geometry.shared;
-                let atomic_cycles = if site.is_looped_atomic { shared.looped_atomic_cycles } else { shared.atomic_cycles };
+                let atomic_cycles =
+                    if site.is_looped_atomic { shared.looped_atomic_cycles } else { shared.atomic_cycles };
                 if atomic_cycles == 0 || site.counts_lanes && atomic_cycles == 1 {
                     access.kind = AccessKind::Read;
                 }
@@ -146,7 +150,8 @@ impl Trace {
             self.touches.push(Touch { line: Line::of(geometry.memory.physical(address)), words, action });
         });
         if geometry.is_l1_banked && !is_atomic {
-            record.l1_cycles += banks::line_passes(self.touches[first..].iter().map(|touch| touch.words)).max(access.bytes / 4);
+            record.l1_cycles +=
+                banks::line_passes(self.touches[first..].iter().map(|touch| touch.words)).max(access.bytes / 4);
         }
     }
 }
@@ -158,7 +163,10 @@ fn join_neighbours(accesses: &[Access]) -> Vec<Access> {
         let continues = |last: &&mut Access| {
             (last.space, last.kind, last.lanes) == (access.space, access.kind, access.lanes)
                 && last.bytes + access.bytes <= 16
-                && access.lanes.into_iter().all(|lane| last.addresses[lane] + u64::from(last.bytes) == access.addresses[lane])
+                && access
+                    .lanes
+                    .into_iter()
+                    .all(|lane| last.addresses[lane] + u64::from(last.bytes) == access.addresses[lane])
         };
         match joined.last_mut().filter(continues) {
             Some(last) => last.bytes += access.bytes,

@@ -97,7 +97,17 @@ impl Warp {
     pub fn vacant(slot: u32, schedulers: u32) -> Warp {
         let (waits, role) = Default::default();
         Warp {
-            op: Op { interval: Tick(0), waits, result: 0, latency: 0, site: 0, unit: Unit::Int, role, code_line: 0, place: 0 },
+            op: Op {
+                interval: Tick(0),
+                waits,
+                result: 0,
+                latency: 0,
+                site: 0,
+                unit: Unit::Int,
+                role,
+                code_line: 0,
+                place: 0,
+            },
             since: 0,
             front: 0,
             operands: Score(0),
@@ -178,7 +188,8 @@ impl Sm {
             let op = &code.program.ops[warp.next as usize];
             if op.code_line != warp.code_line {
                 warp.code_line = op.code_line;
-                if !self.load_store.fetch_instructions(code.first_line.plus(op.code_line), slot, warp.launch, self.now) {
+                if !self.load_store.fetch_instructions(code.first_line.plus(op.code_line), slot, warp.launch, self.now)
+                {
                     return self.park(slot, State::Instructions);
                 }
             }
@@ -221,10 +232,13 @@ impl Sm {
                 self.park(slot, State::Barrier);
                 return false;
             }
-            Peek::Ready(pc) if warp.goes_straight && pc > warp.fall_through && program.stretch(warp.fall_through).has_no_branch => {
+            Peek::Ready(pc)
+                if warp.goes_straight && pc > warp.fall_through && program.stretch(warp.fall_through).has_no_branch =>
+            {
                 // Guarded operations issue even if every lane skips them.
                 let skipped = program.stretch(warp.fall_through);
-                (warp.next, warp.end, warp.fall_through, warp.lanes) = (skipped.ops.start, skipped.ops.end, skipped.end, 0);
+                (warp.next, warp.end, warp.fall_through, warp.lanes) =
+                    (skipped.ops.start, skipped.ops.end, skipped.end, 0);
                 warp.trace.clear();
                 warp.trace.records.resize(skipped.sites.len(), Default::default());
                 return true;
@@ -267,10 +281,14 @@ impl Sm {
                 self.await_commit(slot)
             }
             Ok(true) => {
-                (warp.next, warp.end, warp.fall_through, warp.unfinished) = (stretch.ops.start, stretch.ops.end, stretch.end, None);
+                (warp.next, warp.end, warp.fall_through, warp.unfinished) =
+                    (stretch.ops.start, stretch.ops.end, stretch.end, None);
                 warp.goes_straight = stretch.has_no_branch;
                 if self.port.sleep > 0 {
-                    warp.hold(self.now + view.config.clock.core.cycles(Nanoseconds(std::mem::take(&mut self.port.sleep))), Reason::Barrier);
+                    warp.hold(
+                        self.now + view.config.clock.core.cycles(Nanoseconds(std::mem::take(&mut self.port.sleep))),
+                        Reason::Barrier,
+                    );
                 }
                 true
             }
