@@ -72,3 +72,8 @@ fn own_libs_off_leaves_the_libraries_out() {
     python(&[], script).prints("True True\n");
     python(&["--own-libs=off"], script).prints("False True\n");
 }
+
+#[test]
+fn cublas_follows_devices_graphs_and_resets() {
+    simulate(&["--devices", "2"], build("libs/contexts.cu", &[])).finish().prints("875 3\n875 3\n").succeeds();
+}

@@ -36,7 +36,8 @@ pub(super) fn decode(instruction: &Instruction, m: &mut Modifiers, operands: &mu
     if !m.flag("b") {
         return Err("formatted surface access (.p) is not implemented; CUDA C++ uses .b".to_owned());
     }
-    let (shape, ty) = (Shape::take(m)?, m.ty(|ty| ty.bytes() <= 8)?);
+    let least_bytes = if instruction.opcode() == "sured" { 4 } else { 1 };
+    let (shape, ty) = (Shape::take(m)?, m.ty(|ty| (least_bytes..=8).contains(&ty.bytes()))?);
     let boundary = match m.one_of(&["trap", "clamp", "zero"]) {
         Some("clamp") => Boundary::Clamp,
         Some("zero") => Boundary::Zero,

@@ -101,7 +101,7 @@ impl Fragment {
     }
 
     /// The usual layout: tiles of eight rows, in which four lanes share each row. There is none if a row is shorter
-    /// than a tile's.
+    /// than a tile's, or for an accumulator of less than 16 bits.
     pub fn tiled(role: Role, shape: Shape, element: Element) -> Option<Fragment> {
         let Shape { m, n, k } = shape;
         // Hardware computes a product of eight long rows as its transpose.
@@ -114,7 +114,7 @@ impl Fragment {
         let flipped = transposed && role == Role::Accumulator;
         let (height, width) = if flipped { (columns, rows) } else { (rows, columns) };
         let stacked = if role == Role::B && !transposed { 1 } else { (height / 8).min(2) };
-        let across = Some(width / (4 * run)).filter(|&tiles| tiles > 0)?;
+        let across = Some(width / (4 * run)).filter(|&tiles| tiles > 0 && run >= element.per_register())?;
         Some(Fragment::new(element, rows, columns, |slot, lane| {
             let tile = slot / run;
             let row = 8 * (tile % stacked + tile / (stacked * across) * stacked) + lane / 4;

@@ -46,7 +46,10 @@ impl Product {
             _ => return Err("it has types that warpsim does not implement".to_owned()),
         };
         let is_float = |element| matches!(element, Element::Float(_));
-        if a.bits() != b.bits() || [b, c, d].iter().any(|&other| is_float(other) != is_float(a)) {
+        if a.bits() != b.bits()
+            || !is_float(a) && a.bits() > 8
+            || [b, c, d].iter().any(|&other| is_float(other) != is_float(a))
+        {
             return Err("its types do not go together".to_owned());
         }
         let arithmetic = match a {
