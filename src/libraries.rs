@@ -27,8 +27,12 @@ enum Role {
 /// In the order of preloading.
 static LIBRARIES: &[Library] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
 
-/// What clients need to keep the PTX of their kernels, which they would otherwise compile to machine code alone.
-const CLIENT_SETTINGS: &[(&str, &str)] = &[("NVCC_APPEND_FLAGS", "-lineinfo")];
+const CLIENT_SETTINGS: &[(&str, &str)] = &[
+    // Clients that call nvcc load machine code, which holds its PTX only with line information.
+    ("NVCC_APPEND_FLAGS", "-lineinfo"),
+    // AddressSanitizer refuses to start behind a preloaded library.
+    ("ASAN_OPTIONS", "verify_asan_link_order=0"),
+];
 
 /// A folder that holds this build's libraries.
 pub struct Libraries(PathBuf);

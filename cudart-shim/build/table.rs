@@ -33,7 +33,7 @@ pub struct Row {
     pub twin: Option<&'static str>,
     /// Absent for a function that is refused.
     pub function: Option<&'static str>,
-    /// The heading that the line stands under: `works`, `accepted: WHY` or `refused: WHY`.
+    /// The heading that the line stands under: `works`, or a status and a reason, as in `refused: WHY`.
     pub support: &'static str,
 }
 
@@ -65,7 +65,7 @@ fn row(line: &'static str, driver: bool, support: &'static str) -> Option<Row> {
         Some(major.parse::<u32>().ok()? * 1000 + minor.parse::<u32>().ok()? * 10)
     };
     let versions = version(first, "0")?..=if last.is_empty() { u32::MAX } else { version(last, "99")? };
-    let function = (!support.starts_with("refused")).then(|| option('=').unwrap_or(name));
+    let function = (!support.starts_with("refused:")).then(|| option('=').unwrap_or(name));
     Some(Row { name, driver, versions, twin: option('+'), function, support })
 }
 

@@ -56,7 +56,7 @@ pub fn at(code: Ptr<u8>) -> Result<Vec<&'static [u8]>> {
         return texts.max_by_key(|&(profile, _)| profile).map(|(_, ptx)| sized(ptx)).into_iter().collect();
     }
     if starts_with(BUNDLE_MAGIC) {
-        return Ok(unbundle(code.bytes(code.at(4).cast::<u64>().get()? as usize)?).ok_or(Error::InvalidImage)?);
+        return unbundle(code.bytes(code.at(4).cast::<u64>().get()? as usize)?).ok_or(Error::InvalidImage);
     }
     Ok(vec![sized(code)?])
 }
@@ -98,8 +98,7 @@ pub fn in_objects(bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
     for object in objects {
         let sections = Header::parse(object).ok()?.sections(LITTLE, object).ok()?;
         if let Some((_, section)) = sections.section_by_name(LITTLE, b"__nv_relfatbin") {
-            fatbins
-                .extend(container::split_fatbins(section.data(LITTLE, object).ok()?).into_iter().map(<[u8]>::to_vec));
+            fatbins.extend(container::split_fatbins(section.data(LITTLE, object).ok()?).map(<[u8]>::to_vec));
         }
     }
     Some(fatbins)

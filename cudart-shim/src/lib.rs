@@ -7,11 +7,14 @@ mod api;
 mod dispatch;
 mod errors;
 mod ffi;
+mod floats;
 mod image;
 mod loader;
 mod process;
 mod stand_ins;
+#[cfg(test)]
+mod support_page;
 #[path = "../build/table.rs"]
-#[cfg_attr(not(test), expect(dead_code, reason = "the build scripts use the rest"))]
+#[expect(dead_code, reason = "the build scripts use the rest")]
 mod table;
 mod takeover;

@@ -58,12 +58,19 @@ pub fn with_sections<T>(path: &Path, read: impl FnOnce(&[u8], SectionTable<Heade
     found
 }
 
+/// Whether an address is in the program itself, or in a library that has device code.
+pub fn may_hold_runtime(address: usize) -> bool {
+    let has_device_code =
+        |path| with_sections(path, |_, sections| sections.section_by_name(LITTLE, b".nvFatBinSegment").map(drop));
+    file_at(address).as_deref().is_some_and(|path| path == path_of(c"") || has_device_code(path).is_some())
+}
+
 /// The version in the name of the runtime that the code at an address was linked against, such as `5.5`.
 pub fn needed_runtime(address: usize) -> Option<String> {
     with_sections(&file_at(address)?, |bytes, sections| {
         let (entries, strings) = sections.dynamic(LITTLE, bytes).ok()??;
         let strings = sections.strings(LITTLE, bytes, strings).ok()?;
-        let needed = entries.iter().filter(|entry| entry.d_tag(LITTLE) == DT_NEEDED.into());
+        let needed = entries.iter().filter(|entry| entry.d_tag(LITTLE) == DT_NEEDED);
         let version =
             needed.filter_map(|entry| entry.string(LITTLE, strings).ok()?.strip_prefix(b"libcudart.so.")).next()?;
         Some(String::from_utf8_lossy(version).into_owned())

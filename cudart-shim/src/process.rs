@@ -13,6 +13,7 @@ use sim_core::session::{Session, terminal};
 use crate::dispatch::Export;
 use crate::errors;
 use crate::ffi::Status;
+use crate::floats::DefaultFloats;
 
 static PROGRAMS: LazyLock<Arc<Programs>> = LazyLock::new(Arc::default);
 /// `None` inside if the runtime could not start.
@@ -115,6 +116,7 @@ pub fn enter<T>(runtime: &Arc<Runtime>, dialect: Dialect, body: impl FnOnce(&mut
     THREAD.with(|thread| {
         // A signal handler may call, or exit, in the middle of a call.
         let mut thread = thread.try_borrow_mut().map_err(|_| Error::NotPermitted)?;
+        let _restored_on_return = DefaultFloats::enter();
         body(&mut runtime.enter(&mut thread, dialect))
     })
 }
@@ -156,7 +158,7 @@ pub fn contain<T>(body: impl FnOnce() -> T) -> Option<T> {
 extern "C" fn drain() {
     EXITING.store(true, Relaxed);
     if let Some(runtime) = running() {
-        contain(|| enter(runtime, Dialect::default(), |api| Ok(api.finish())));
+        contain(|| enter(runtime, Dialect::default(), |api| api.finish()));
     }
 }
 

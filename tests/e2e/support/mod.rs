@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub use toolkit::{build, toolkit};
+pub use toolkit::{build, cache, toolkit};
 
 /// A command that takes this long is taken to hang.
 const TIME_LIMIT: Duration = Duration::from_secs(180);

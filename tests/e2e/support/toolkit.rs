@@ -42,6 +42,13 @@ fn fetch() -> PathBuf {
     String::from_utf8(fetched.stdout).unwrap().trim_end().into()
 }
 
+/// The folder for what outlives a test run.
+pub fn cache() -> PathBuf {
+    let home = std::env::home_dir().map(|home| home.join(".cache"));
+    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or(home);
+    cache.unwrap_or(env!("CARGO_TARGET_TMPDIR").into()).join("warpsim-tests")
+}
+
 /// Compiles a source under `tests/programs` with `-O2`, the given flags and those on a first line `// nvcc: ...`.
 ///
 /// The result is reused until the compiler, the flags, the source or a header beside it changes.
@@ -55,10 +62,7 @@ pub fn build(source: &str, flags: &[&str]) -> PathBuf {
     let place = flags.iter().any(|flag| matches!(*flag, "-G" | "-g" | "-lineinfo")).then_some(folder);
     (&toolkit.version, &toolkit.nvcc, &flags, &text, place, included_files(folder)).hash(&mut hasher);
 
-    let home = std::env::home_dir().map(|home| home.join(".cache"));
-    let cache =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or(home).unwrap_or(env!("CARGO_TARGET_TMPDIR").into());
-    let cache = cache.join(format!("warpsim-tests/programs/{:016x}", hasher.finish()));
+    let cache = cache().join(format!("programs/{:016x}", hasher.finish()));
     fs::create_dir_all(&cache).unwrap();
     // Tests in other threads and processes wait here for the one that builds.
     let lock = File::open(&cache).unwrap();

@@ -117,39 +117,6 @@ pub extern "C" fn cudaMemcpyFromSymbolAsync(
     copy(Some(stream), |api| from_symbol(api, to, symbol, bytes, offset, kind))
 }
 
-/// The attributes are hints, but for the order in which sources are read, and every order allows that of a stream.
-pub extern "C" fn cudaMemcpyBatchAsync(
-    to: Ptr<u64>,
-    from: Ptr<u64>,
-    sizes: Ptr<u64>,
-    count: usize,
-    _attributes: u64,
-    _indices: u64,
-    _attribute_count: usize,
-    stream: Handle,
-) -> Status {
-    call(|api| {
-        let one = |at| Ok(Copy::bytes(to.at(at).get()?, from.at(at).get()?, sizes.at(at).get()?, Direction::Inferred));
-        (0..count).try_for_each(|at| copy_in(api, Some(stream), one(at)?))
-    })
-}
-
-/// CUDA 12 also had a place for the index of the copy that failed.
-pub extern "C" fn memcpy_batch_12(
-    to: Ptr<u64>,
-    from: Ptr<u64>,
-    sizes: Ptr<u64>,
-    count: usize,
-    attributes: u64,
-    indices: u64,
-    attribute_count: usize,
-    failed: Ptr<usize>,
-    stream: Handle,
-) -> Status {
-    failed.offer(usize::MAX);
-    cudaMemcpyBatchAsync(to, from, sizes, count, attributes, indices, attribute_count, stream)
-}
-
 pub extern "C" fn cudaMemset(address: u64, value: u32, bytes: u64) -> Status {
     fill(None, rows_of(1, address, bytes, value, bytes, 1))
 }

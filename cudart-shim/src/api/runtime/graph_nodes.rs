@@ -103,7 +103,7 @@ pub struct HostNode(HostFunction, u64);
 
 impl Parameters for HostNode {
     fn operation(self, _: &mut Api) -> Result<Operation> {
-        super::host_call(self.0, self.1)
+        super::host_call(self.0, self.1).map(Operation::Host)
     }
 
     fn of(api: &mut Api, node: Handle) -> Result<HostNode> {
@@ -181,9 +181,10 @@ fn add(
     count: usize,
     make: impl FnOnce(&mut Api) -> Result<Operation>,
 ) -> Status {
-    // SAFETY: CUDA asks the same of the program.
     call(|api| {
-        node.fill(|| make(api).and_then(|operation| unsafe { api.add_node(graph, &after.read(count)?, operation) }))
+        let (operation, after) = (make(api)?, after.read(count)?);
+        // SAFETY: CUDA asks the same of the program.
+        node.fill(|| unsafe { api.add_node(graph, &after, operation) })
     })
 }
 

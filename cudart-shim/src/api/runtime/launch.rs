@@ -146,7 +146,10 @@ pub extern "C" fn cudaGetKernel(kernel: Ptr<Handle>, function: u64) -> Status {
 }
 
 pub extern "C" fn cudaConfigureCall(grid: Dim3, block: Dim3, shared: u64, stream: Handle) -> Status {
-    plain(|| Ok(CONFIGURED.with(|stack| stack.borrow_mut().push((shaped(grid, block, shared), stream)))))
+    plain(|| {
+        CONFIGURED.with(|stack| stack.borrow_mut().push((shaped(grid, block, shared), stream)));
+        Ok(())
+    })
 }
 
 fn pop_configuration() -> Result<(KernelCall, Handle)> {

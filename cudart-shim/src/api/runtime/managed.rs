@@ -81,7 +81,7 @@ pub extern "C" fn cudaStreamAttachMemAsync(stream: Handle, address: u64, size: u
 
 fn range_attribute(api: &mut Api, data: Ptr<i32>, bytes: usize, attribute: u32, address: u64, size: u64) -> Result {
     let hints = api.hints(address, size)?;
-    Error::InvalidValue.unless(bytes == 4 || (attribute == 3 && bytes > 0 && bytes % 4 == 0))?;
+    Error::InvalidValue.unless(bytes == 4 || (attribute == 3 && bytes > 0 && bytes.is_multiple_of(4)))?;
     let kind = |location| if location == NOWHERE { 0 } else { 1 + i32::from(location == HOST) };
     data.set(match attribute {
         1 => hints.read_mostly.into(),

@@ -1,6 +1,8 @@
 //! The runtime API, of CUDA 4.0 to 13.
 
 mod array;
+mod batch;
+mod capture;
 mod copy;
 mod copy_shaped;
 mod device;
@@ -22,6 +24,8 @@ mod texture;
 mod texture_reference;
 
 pub use array::*;
+pub use batch::*;
+pub use capture::*;
 pub use copy::*;
 pub use copy_shaped::*;
 pub use device::*;

@@ -1,8 +1,10 @@
 //! Errors and versions, which can be asked for without a device.
 
 use std::ffi::{CStr, c_char};
+use std::sync::Once;
 
 use crate::api::prelude::*;
+use crate::dispatch::ROWS;
 use crate::process::{self, LAST_ERROR, say};
 use crate::{errors, loader};
 
@@ -34,27 +36,23 @@ pub extern "C" fn cudaRuntimeGetVersion(version: Ptr<u32>) -> Status {
     plain(|| version.set(super::linked_version()))
 }
 
-/// Only NVIDIA's own code asks for these. When it asks the driver, it is a runtime that has not been taken over.
+/// Only NVIDIA's own code asks for these. Its compilers carry on without them, but a runtime inside a file cannot.
 pub extern "C" fn cudaGetExportTable(table: Ptr<u64>, _id: Ptr<u8>) -> Status {
-    static TOLD: std::sync::Once = std::sync::Once::new();
+    static TOLD: [Once; 2] = [const { Once::new() }; 2];
     let export = Export::current();
     plain(|| {
         table.offer(0);
         programs()?;
-        TOLD.call_once(|| {
-            let file = loader::name_at(export.caller);
-            if export.runtime().is_some() {
-                return say(&format!(
-                    "error: cudaGetExportTable is not supported: {file} asks for a private interface of NVIDIA's"
-                ));
-            }
-            say(&format!(
-                "error: cuGetExportTable is not supported: {file} asks for a private interface of NVIDIA's driver. \
-                 If it is yours, it holds a static CUDA runtime and was stripped, so warpsim cannot take that over: \
-                 link it with -cudart shared, or do not strip it. NVIDIA's own libraries cannot run here"
-            ));
+        let (name, file) = (ROWS[export.row()].name, loader::name_at(export.caller));
+        let refusal = format!("{name} is not supported: {file} asks for a private interface of NVIDIA's");
+        if export.runtime().is_some() || !loader::may_hold_runtime(export.caller) {
+            TOLD[0].call_once(|| say(&format!("note: {refusal}")));
+        } else {
+            let advice = "It holds a static CUDA runtime without symbols, which warpsim cannot take over. If it is \
+                yours, link it with -cudart shared, or do not strip it. NVIDIA's own GPU libraries cannot run here";
+            TOLD[1].call_once(|| say(&format!("error: {refusal}. {advice}")));
             process::fail();
-        });
+        }
         Err(Error::NotSupported)
     })
 }
@@ -83,7 +81,7 @@ pub fn entry_point(name: Ptr<u8>, function: Ptr<u64>, version: u32, flags: u64, 
     let is_variant = |full: &str| {
         full.strip_prefix(name).is_some_and(|rest| rest.is_empty() || (rest.starts_with("_v") && rest.len() == 3))
     };
-    let mut variants = crate::dispatch::ROWS.iter().filter(|row| row.driver && is_variant(row.name)).peekable();
+    let mut variants = ROWS.iter().filter(|row| row.driver && is_variant(row.name)).peekable();
     let known = variants.peek().is_some();
     let row =
         variants.filter(|row| *row.versions.start() <= version).max_by_key(|row| (*row.versions.start(), row.name));

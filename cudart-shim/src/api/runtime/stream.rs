@@ -16,10 +16,10 @@ pub fn submit(api: &mut Api, stream: Handle, operation: Operation) -> Result {
     unsafe { api.submit(stream, operation) }
 }
 
-pub(super) fn host_call(function: HostFunction, data: u64) -> Result<Operation> {
+pub(super) fn host_call(function: HostFunction, data: u64) -> Result<HostCall> {
     let function = function.ok_or(Error::InvalidValue)?;
     let raw = [function as usize as u64, data];
-    Ok(Operation::Host(HostCall { run: Arc::new(move |_| function(data)), despite_faults: false, raw }))
+    Ok(HostCall { run: Arc::new(move |_| function(data)), despite_faults: false, raw })
 }
 
 pub extern "C" fn cudaStreamCreate(stream: Ptr<Handle>) -> Status {
@@ -101,7 +101,7 @@ pub extern "C" fn cudaStreamCopyAttributes(to: Handle, from: Handle) -> Status {
 }
 
 pub extern "C" fn cudaLaunchHostFunc(stream: Handle, function: HostFunction, data: u64) -> Status {
-    call(|api| submit(api, stream, host_call(function, data)?))
+    call(|api| submit(api, stream, Operation::Host(host_call(function, data)?)))
 }
 
 pub extern "C" fn cudaStreamAddCallback(

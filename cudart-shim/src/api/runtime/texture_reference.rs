@@ -37,7 +37,8 @@ fn bind(offset: Ptr<u64>, reference: Ptr<Reference>, resource: impl FnOnce() -> 
             ..state.mipmapping.sampling()
         };
         match api.bind(variable, Some(Texture { resource: resource()?, sampling: Some(sampling), view: None }))? {
-            bytes if bytes == 0 || !offset.is_null() => Ok(offset.offer(bytes)),
+            0 if offset.is_null() => Ok(()),
+            bytes if !offset.is_null() => offset.set(bytes),
             _ => api.bind(variable, None).and(Err(Error::InvalidValue)),
         }
     })

@@ -287,6 +287,11 @@ impl Api<'_> {
     /// Waits for a context's work, and frees all that it owns.
     fn close_context(&mut self, handle: Handle) {
         self.drain(handle);
+        // Other contexts may be using its host memory, or its device memory as peers.
+        let owned = self.state.owners.iter().filter(|(_, owner)| owner.context == handle).map(|(&address, _)| address);
+        if let Some(address) = owned.max_by_key(|&address| self.runtime.memory.device_at(address).is_none()) {
+            _ = self.quiesce(handle, address);
+        }
         let Ok(context) = self.state.contexts.remove(handle) else { return };
         if let Some(heap) = context.env.services.heap.range() {
             self.runtime.memory.device(context.device).free(heap.start);

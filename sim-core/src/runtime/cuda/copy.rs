@@ -334,8 +334,9 @@ impl Api<'_> {
         if fill.extent.contains(&0) {
             return Ok(());
         }
-        let rows_fit = [height, depth] == [1, 1] || (width <= fill.pitch && fill.pitch % element == 0);
-        Error::InvalidValue.unless(fill.address % element == 0 && rows_fit && (depth == 1 || height <= fill.rows))?;
+        let rows_fit = [height, depth] == [1, 1] || (width <= fill.pitch && fill.pitch.is_multiple_of(element));
+        Error::InvalidValue
+            .unless(fill.address.is_multiple_of(element) && rows_fit && (depth == 1 || height <= fill.rows))?;
         self.locate(Transfer::from(*fill).to, fill.extent)?.map(drop).ok_or(Error::InvalidValue)
     }
 

@@ -84,11 +84,22 @@ impl Code {
         units.iter().try_for_each(|unit| unit.validate().map_err(|why| (Error::InvalidPtx, why.to_string())))
     }
 
+    /// Code that is loaded at run time is copied, and the program's own is not.
+    fn is_registered(&self) -> bool {
+        matches!(self.images.first(), Some(Cow::Borrowed(_)))
+    }
+
+    /// A fatbin's header tells, so only bare PTX is parsed for this.
+    fn target(&self) -> Option<u32> {
+        let of_text = || self.parsed().ok()?.linked.units().iter().map(|unit| unit.target).max();
+        self.images.iter().filter_map(|image| container::target(image)).max().or_else(of_text)
+    }
+
     fn parse(&self) -> std::result::Result<Parsed, (Error, String)> {
         let (mut units, mut registers) = (Vec::new(), FxHashMap::default());
         for image in &self.images {
             let found = container::extract(image).map_err(|why| match why {
-                container::ContainerError::NoPtx { .. } => (Error::NoKernelImage, why.to_string()),
+                container::ContainerError::NoPtx => (Error::NoKernelImage, why.to_string()),
                 _ => (Error::InvalidImage, why.to_string()),
             })?;
             registers.extend(found.registers);
@@ -220,11 +231,11 @@ impl Programs {
         self.book.lock().libraries.get(library).map(|library| library.managed.clone()).unwrap_or_default()
     }
 
-    /// The highest PTX target among the code that has host stubs.
+    /// The highest PTX target among the kernels that were compiled into the program.
     pub(super) fn highest_target(&self) -> Option<u32> {
         let book = self.book.lock();
-        let registered = book.libraries.0.values().filter(|library| !library.entries.is_empty());
-        let images = registered.flat_map(|library| &library.code.images);
-        images.filter(|image| matches!(image, Cow::Borrowed(_))).filter_map(|image| container::target(image)).max()
+        let registered =
+            book.libraries.0.values().filter(|library| library.code.is_registered() && !library.entries.is_empty());
+        registered.filter_map(|library| library.code.target()).max()
     }
 }

@@ -110,7 +110,8 @@ impl Api<'_> {
         let linear = |shape, address: u64, channels: Channels, [width, height]: [u64; 2], row_pitch: u64| {
             let known = self.runtime.memory.allocation(address).is_some();
             let small = width <= MAX_LINEAR_TEXELS && height <= MAX_LINEAR_TEXELS && row_pitch <= u32::MAX.into();
-            Error::InvalidValue.unless(known && small && address % ALIGNMENT == 0 && texture.sampling.is_some())?;
+            Error::InvalidValue
+                .unless(known && small && address.is_multiple_of(ALIGNMENT) && texture.sampling.is_some())?;
             let level = Level { address, extent: [width as u32, height as u32, 1], row_pitch, slice_pitch: 0 };
             Ok(Image { format: channels.format()?, shape, levels: vec![level], sampler })
         };
@@ -124,7 +125,8 @@ impl Api<'_> {
             }
             Resource::Pitched { address, channels, width, height, pitch } => {
                 let row = width.saturating_mul(channels.bytes()?);
-                Error::InvalidValue.unless(pitch % PITCH_ALIGNMENT == 0 && (1..=pitch).contains(&row) && height > 0)?;
+                Error::InvalidValue
+                    .unless(pitch.is_multiple_of(PITCH_ALIGNMENT) && (1..=pitch).contains(&row) && height > 0)?;
                 linear(Shape::Plane, address, channels, [width, height], pitch)?
             }
         };

@@ -6,12 +6,15 @@ use rustc_hash::FxHashMap;
 
 use super::super::queue::{TaskId, Tasks, Work};
 use super::super::{Api, Error, Handle, Operation, Result};
+use super::user_object::Holdings;
 
 pub(super) struct Executable {
     steps: Arc<Vec<Step>>,
     flags: u64,
     /// Launches of one executable graph do not overlap.
     last_launch: Option<TaskId>,
+    /// The user objects of the graph, and of its children.
+    holdings: Holdings,
 }
 
 #[derive(Clone)]
@@ -69,10 +72,20 @@ impl Api<'_> {
         Error::InvalidValue.unless(steps.len() == nodes.len()).map(|()| steps)
     }
 
+    fn holdings_within(&self, graph: Handle) -> Holdings {
+        let Ok(graph) = self.state.graphs.graph(graph) else { return Holdings::default() };
+        let children = graph.nodes.iter().filter_map(|&node| match self.node_operation(node) {
+            Ok(&Operation::Child(child)) => Some(child),
+            _ => None,
+        });
+        children.flat_map(|child| self.holdings_within(child)).chain(graph.holdings.clone()).collect()
+    }
+
     pub fn instantiate(&mut self, graph: Handle, flags: u64) -> Result<Handle> {
         self.context()?;
         let (steps, handle) = (Arc::new(self.snapshot(graph)?), self.new_handle());
-        Ok(self.state.graphs.executables.insert(handle, Executable { steps, flags, last_launch: None }))
+        let holdings = self.holdings_within(graph);
+        Ok(self.state.graphs.executables.insert(handle, Executable { steps, flags, last_launch: None, holdings }))
     }
 
     fn executable(&mut self, handle: Handle) -> Result<&mut Executable> {
@@ -84,7 +97,11 @@ impl Api<'_> {
     }
 
     pub fn destroy_executable(&mut self, executable: Handle) -> Result {
-        self.state.graphs.executables.remove(executable).map_err(|_| Error::InvalidValue)?;
+        let removed = self.state.graphs.executables.remove(executable).map_err(|_| Error::InvalidValue)?;
+        if !removed.holdings.is_empty() {
+            _ = self.wait(removed.last_launch.as_slice());
+        }
+        drop(removed);
         self.sweep_graph_memory();
         Ok(())
     }
@@ -98,6 +115,8 @@ impl Api<'_> {
             for (old, new) in Arc::make_mut(steps).iter_mut().zip(new) {
                 *old = Step { node: old.node, enabled: old.enabled, ..new };
             }
+            let holdings = self.holdings_within(graph);
+            self.executable(executable)?.holdings.extend(holdings);
         }
         Ok(failure)
     }

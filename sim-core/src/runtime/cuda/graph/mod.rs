@@ -2,6 +2,7 @@
 
 mod capture;
 mod executable;
+mod user_object;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -26,6 +27,7 @@ pub(super) struct Graphs {
     nodes: Table<Node>,
     executables: Table<executable::Executable>,
     captures: Table<capture::Capture>,
+    user_objects: user_object::UserObjects,
     /// The memory of allocation nodes. Each node holds the flag too, which says whether the memory is in use.
     memory: FxHashMap<u64, Arc<AtomicBool>>,
 }
@@ -34,6 +36,7 @@ pub(super) struct Graphs {
 struct Graph {
     /// In order of creation.
     nodes: Vec<Handle>,
+    holdings: user_object::Holdings,
 }
 
 #[derive(Clone)]
@@ -106,6 +109,7 @@ impl Api<'_> {
         let originals = self.graph_nodes(graph)?;
         let clones: FxHashMap<_, _> = originals.iter().map(|&node| (node, self.new_handle())).collect();
         let clone = self.create_graph();
+        self.state.graphs.graphs.get_mut(clone)?.holdings = self.state.graphs.graph(graph)?.holdings.clone();
         for original in originals {
             let mut node = Node { graph: clone, original, ..self.state.graphs.node(original)?.clone() };
             node.dependencies.iter_mut().for_each(|dependency| *dependency = clones[dependency]);

@@ -74,11 +74,10 @@ impl Api<'_> {
     }
 
     /// Runs all that was submitted before the process ends. Kernels that wait for the host will wait in vain.
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self) -> Result {
         let tasks = self.state.queue.all_tails();
-        _ = self.wait_unless(&tasks, true);
-        self.cover_all_code();
         self.state.queue.helpers.exiting = true;
+        self.wait_unless(&tasks, true).map(|()| self.cover_all_code())
     }
 
     fn wait_unless(&mut self, mut tasks: &[TaskId], exiting: bool) -> Result {
@@ -154,8 +153,7 @@ impl Api<'_> {
     /// Aborts stalled kernels if nothing is left that could unblock them.
     fn judge_stall(&mut self, on_host: bool, waited: Duration, exiting: bool) {
         let (queue, foreign_writers) = (&self.state.queue, self.state.counts.shared > 0);
-        let accounted = queue.waiting_threads + queue.helpers.threads;
-        let others = queue.helpers.calls_pending() || program_threads() > accounted;
+        let others = queue.helpers.calls_pending() || program_threads() > queue.waiting_threads;
         let hopeless = match (others || foreign_writers, on_host || foreign_writers) {
             (false, _) => true,
             (true, needs_no_call) => waited > GRACE && (exiting || !needs_no_call),
@@ -172,7 +170,11 @@ impl Api<'_> {
     }
 }
 
-/// How many threads the process has. If that cannot be told, more than any count.
+/// How many threads the process has, but for the simulator's own. If that cannot be told, more than any count.
 fn program_threads() -> usize {
-    std::fs::read_dir("/proc/self/task").map_or(usize::MAX, Iterator::count)
+    let is_ours = |thread: &std::fs::DirEntry| {
+        std::fs::read(thread.path().join("comm")).is_ok_and(|name| name.starts_with(b"warpsim-"))
+    };
+    std::fs::read_dir("/proc/self/task")
+        .map_or(usize::MAX, |threads| threads.flatten().filter(|thread| !is_ours(thread)).count())
 }

@@ -17,7 +17,6 @@ const SILENCE: [Duration; 2] = [Duration::from_millis(250), Duration::from_milli
 
 #[derive(Default)]
 pub(super) struct Helpers {
-    pub threads: usize,
     pub exiting: bool,
     caller: Option<ThreadId>,
     /// Each call with its task, the cycle at which it came due and its context's state. The first may be running.
@@ -35,12 +34,12 @@ impl Helpers {
 impl Api<'_> {
     fn spawn(&mut self, name: &str, body: fn(&mut Api)) -> Option<ThreadId> {
         let runtime = Arc::clone(self.runtime);
-        let run = move || body(&mut runtime.enter(&mut Thread::default(), Dialect::default()));
+        let run = move || {
+            leave_signals_to_the_program();
+            body(&mut runtime.enter(&mut Thread::default(), Dialect::default()));
+        };
         match thread::Builder::new().name(name.into()).stack_size(8 << 20).spawn(run) {
-            Ok(started) => {
-                self.state.queue.helpers.threads += 1;
-                Some(started.thread().id())
-            }
+            Ok(started) => Some(started.thread().id()),
             Err(why) => {
                 self.give_up(Error::OperatingSystem, format!("cannot start a thread: {why}"));
                 None
@@ -83,6 +82,19 @@ impl Api<'_> {
     }
 }
 
+/// A program that blocks a signal in its threads, to wait for it in one, must not lose it to ours. Faults stay open.
+fn leave_signals_to_the_program() {
+    // SAFETY: the set is plain bits, which these calls fill in and read.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&mut signals);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            libc::sigdelset(&mut signals, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+    }
+}
+
 fn make_calls(api: &mut Api) {
     loop {
         let Some((task, now, call, health)) = api.state.queue.helpers.calls.front().cloned() else {
@@ -106,7 +118,7 @@ fn drive_while_silent(api: &mut Api) {
         MutexGuard::unlocked(&mut api.state, || thread::sleep(SILENCE[usize::from(needed_before)]));
         while activity(api) == before && api.state.queue.waiting_threads == 0 && !api.state.queue.tasks.is_empty() {
             if api.state.queue.helpers.exiting {
-                return api.state.queue.helpers.threads -= 1;
+                return;
             }
             (api.state.queue.reproducible, needed_before) = (false, true);
             let turn = api.take_turn();
