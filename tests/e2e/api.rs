@@ -13,7 +13,7 @@ mod as_recorded {
         super::recorded(&format!("api/{name}"), &[]);
     }
 
-    cases!(check: cooperative device_heap device_printf driver err_calls err_launch err_sticky events fork graphs
+    cases!(check: cooperative device_heap device_printf driver edges err_calls err_launch err_sticky events fork graphs
         many_launches mem_copy mem_host mem_pitched mem_pressure shared_dynamic stream_per_thread streams surfaces
         tex_linear tex_point threads thrust_cub);
 }

@@ -48,7 +48,7 @@ int main() {
     EXPECT(back[0] == 13 && back[1] == 99);
 
     OK(cuModuleGetTexRef(&table, module, "table"));
-    OK(cuTexRefSetAddress(nullptr, table, texels, 12));
+    OK(cuTexRefSetAddress(&size, table, texels, 12));
     OK(cuTexRefSetFormat(table, CU_AD_FORMAT_UNSIGNED_INT32, 1));
     OK(cuFuncSetBlockShape(lookup, 1, 1, 1));
     OK(cuParamSetv(lookup, 0, &out, sizeof out));

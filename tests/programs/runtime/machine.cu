@@ -53,7 +53,7 @@ void peers() {
     GIVES(cudaErrorPeerAccessNotEnabled, cudaDeviceDisablePeerAccess(1));
     OK(cudaDeviceEnablePeerAccess(1, 0));
     GIVES(cudaErrorPeerAccessAlreadyEnabled, cudaDeviceEnablePeerAccess(1, 0));
-    GIVES(cudaErrorInvalidDevice, cudaDeviceEnablePeerAccess(0, 0));
+    GIVES(cudaErrorInvalidDevice, cudaDeviceEnablePeerAccess(9, 0));
     cudaEvent_t done = new_event();
     append<<<1, 1>>>(far, 4);
     OK(cudaEventRecord(done));

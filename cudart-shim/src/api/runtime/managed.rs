@@ -74,6 +74,8 @@ pub extern "C" fn cudaMemPrefetchAsync_v2(
 pub extern "C" fn cudaStreamAttachMemAsync(stream: Handle, address: u64, size: u64, flags: u32) -> Status {
     call(|api| {
         Error::InvalidValue.unless(matches!(flags, 1 | 2 | 4))?;
+        // Memory cannot belong to the legacy stream alone.
+        Error::InvalidValue.unless(flags != 4 || !api.is_legacy_stream(stream)?)?;
         api.hints(address, size)?;
         super::submit(api, stream, Operation::Empty)
     })

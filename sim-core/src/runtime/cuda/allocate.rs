@@ -155,10 +155,10 @@ impl Api<'_> {
     /// Frees device or managed memory. Like hardware, it first waits for the device.
     pub fn free(&mut self, address: u64) -> Result {
         let context = self.context()?;
+        self.forbid_during_capture()?;
         if address == 0 {
             return Ok(());
         }
-        self.forbid_during_capture()?;
         self.freeable(address, &[Kind::Device, Kind::Managed])?;
         self.quiesce(context, address)?;
         if self.state.graphs.owns(address) {

@@ -14,6 +14,8 @@ use crate::memory::{AddressSpace, Kind};
 
 /// Stack size, `printf` buffer, device heap, nesting depth, pending launches, L2 fetch size and persisting L2.
 const DEFAULT_LIMITS: [u64; 7] = [1024, 8 << 20, 8 << 20, 2, 2048, 64, 0];
+const STACK_LIMIT: usize = 0;
+const MAX_STACK: u64 = 512 << 10;
 const HEAP_LIMIT: usize = 2;
 /// The scheduling flags, of which at most one may be set, and all the flags that there are.
 const SCHEDULE_FLAGS: u32 = 0x7;
@@ -315,6 +317,7 @@ impl Api<'_> {
         let context = self.context_mut()?;
         let slot = context.limits.get(limit as usize).ok_or(Error::InvalidValue)?;
         Error::InvalidValue.unless(limit as usize != HEAP_LIMIT || context.env.services.heap.range().is_none())?;
+        Error::InvalidValue.unless(limit as usize != STACK_LIMIT || value <= MAX_STACK)?;
         Error::OutOfMemory.unless(value <= total)?;
         slot.store(value, Relaxed);
         Ok(())
@@ -327,7 +330,7 @@ impl Api<'_> {
 
     pub fn set_peer_access(&mut self, peer: usize, enable: bool) -> Result {
         let context = self.context_mut()?;
-        Error::InvalidDevice.unless(peer != context.device)?;
+        Error::PeerUnsupported.unless(peer != context.device || !enable)?;
         match enable {
             true => Error::PeerAlreadyEnabled.unless(context.peers.insert(peer))?,
             false => Error::PeerNotEnabled.unless(context.peers.remove(&peer))?,

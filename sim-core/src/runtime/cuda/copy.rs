@@ -196,8 +196,6 @@ impl Api<'_> {
                 "lies in the device heap, which only kernels reach".into()
             }
             (Some(found), _) if found.contains(address, span) => return Ok(Some(found.kind)),
-            // Hardware treats a range that is only partly registered as pageable.
-            (Some(found), _) if found.kind == Kind::Registered => return Ok(None),
             (Some(found), _) => format!("ends {} bytes past {found}", address + span - found.end()),
             (None, None) => return Ok(None),
             (None, Some(device)) => match device.freed(address) {
@@ -213,7 +211,10 @@ impl Api<'_> {
             |axis: usize, limit: u64| side.origin[axis].checked_add(extent[axis]).is_some_and(|end| end <= limit);
         let base = match side.place {
             Place::Linear { address, pitch, rows } => {
-                Error::InvalidPitch.unless(extent[0] <= pitch || extent[1..] == [1, 1])?;
+                match extent[1..] {
+                    [1, 1] => Error::InvalidValue.unless(extent[0] <= pitch || pitch == 0)?,
+                    _ => Error::InvalidPitch.unless(extent[0] <= pitch)?,
+                }
                 Error::InvalidValue.unless(fits(1, rows) || (extent[2] == 1 && side.origin[2] == 0))?;
                 Strided { address, pitches: [pitch, pitch.saturating_mul(rows)] }
             }
@@ -252,6 +253,9 @@ impl Api<'_> {
             Direction::DeviceToDevice => [true, true],
             Direction::HostToHost | Direction::Inferred => [false, false],
         };
+        let contradicted =
+            |end: usize| kinds[end] == Some(Kind::Array) && !claims[end] && copy.direction != Direction::Inferred;
+        Error::InvalidDirection.unless(!contradicted(0) && !contradicted(1))?;
         Error::InvalidValue.unless((0..2).all(|end| kinds[end].is_some() || !claims[end]))?;
         let route = match [from, to].map(|side| memory.device_at(side.address).map(|device| device.index())) {
             [Some(source), Some(target)] if source == target => Route::Within,

@@ -29,6 +29,7 @@ pub enum Error {
     MapFailed = 205,
     NoKernelImage = 209,
     UnsupportedLimit = 215,
+    PeerUnsupported = 217,
     InvalidPtx = 218,
     UnsupportedPtxVersion = 222,
     FileNotFound = 301,

@@ -104,12 +104,13 @@ impl Api<'_> {
         let event = self.state.events.get(handle)?;
         let (context, shared) = (event.context, event.shared.clone());
         self.healthy(context)?;
-        let outcome = match event.mark {
-            Mark::Never => Ok(()),
-            Mark::Captured(ref position) => Err(self.invalidate(position.capture, Error::CapturedEvent)),
-            Mark::Queued(task, _) if block => self.wait(&[task]),
-            Mark::Queued(task, _) => self.poll(&[task]),
+        let task = match event.mark {
+            Mark::Never => None,
+            Mark::Captured(ref position) => return Err(self.invalidate(position.capture, Error::CapturedEvent)),
+            Mark::Queued(task, _) => Some(task),
         };
+        self.forbid_during_capture()?;
+        let outcome = if block { self.wait(task.as_slice()) } else { self.poll(task.as_slice()) };
         self.healthy(context).and(outcome)?;
         if let Some(waiter) = shared.and_then(|shared| shared.waiter()) {
             Error::NotReady.unless(block)?;

@@ -104,15 +104,21 @@ impl Api<'_> {
     pub fn unregister(&mut self, address: u64) -> Result {
         self.context()?;
         Error::InvalidValue.unless(address != 0)?;
-        Error::NotRegistered
-            .unless(self.runtime.memory.allocation(address).is_some_and(|it| it.kind == Kind::Registered))?;
+        Error::NotRegistered.unless(self.runtime.memory.allocation(address).is_some())?;
         self.free_on_host(address, Kind::Registered)
     }
 
     /// The flags of the host memory around an address. It has the same address on the device.
     pub fn host_flags(&mut self, address: u64) -> Result<u32> {
         self.context()?;
-        let start = self.runtime.memory.host.allocation(address).ok_or(Error::InvalidValue)?.start;
+        let start = self
+            .runtime
+            .memory
+            .host
+            .allocation(address)
+            .filter(|it| it.kind != Kind::Managed)
+            .ok_or(Error::InvalidValue)?
+            .start;
         Ok(self.state.owners.get(&start).map_or(MAPPED, |owner| owner.flags))
     }
 

@@ -31,7 +31,7 @@ pub enum Operation {
 pub struct HostCall {
     /// Receives the context's state.
     pub run: Arc<dyn Fn(Result) + Send + Sync>,
-    /// Whether it is called even after a fault.
+    /// Whether it is called even after a fault. Such a callback cannot be part of a graph.
     pub despite_faults: bool,
     /// The C function and its argument, for a program that reads a graph's node back.
     pub raw: [u64; 2],

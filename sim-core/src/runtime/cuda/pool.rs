@@ -2,7 +2,7 @@
 
 use super::queue::Work;
 use super::{Api, Error, Handle, Result};
-use crate::memory::Kind;
+use crate::memory::{Allocation, Kind};
 
 /// Pools on hardware grow in steps of this size.
 const STEP: u64 = 32 << 20;
@@ -139,7 +139,8 @@ impl Api<'_> {
         if address == 0 {
             return Ok(());
         }
-        let size = self.freeable(address, &[Kind::Device])?.size;
+        let Allocation { size, kind, .. } = self.freeable(address, &[Kind::Device, Kind::Managed])?;
+        Error::NotSupported.unless(kind == Kind::Device)?;
         if self.state.graphs.owns(address) || self.capture_position(stream)?.is_some() {
             return self.submit_resolved(stream, super::Operation::Free(address));
         }

@@ -86,6 +86,10 @@ impl Api<'_> {
         self.state.streams.get_mut(stream)
     }
 
+    pub fn is_legacy_stream(&mut self, stream: Handle) -> Result<bool> {
+        Ok(self.stream_ref(stream)?.is_legacy())
+    }
+
     pub fn stream_flags(&mut self, stream: Handle) -> Result<u32> {
         Ok(self.stream_ref(stream)?.flags)
     }

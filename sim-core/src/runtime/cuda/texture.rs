@@ -134,10 +134,10 @@ impl Api<'_> {
         let is_float = image.format.kind == ChannelKind::Float;
         let scalable = !is_float && image.format.bits < 32;
         // The driver API reads as floats by default, and ignores that where it cannot apply.
-        Error::InvalidNormalization.unless(!sampler.normalized_read || scalable || is_float || self.dialect.driver)?;
+        Error::InvalidNormalization.unless(!sampler.normalized_read || scalable || self.dialect.driver)?;
         image.sampler.normalized_read &= scalable;
         let gives_floats = is_float || image.sampler.normalized_read;
-        Error::InvalidFilter.unless(sampler.filter == Filter::Point || gives_floats || image.shape == Shape::Buffer)?;
+        Error::InvalidFilter.unless(sampler.filter == Filter::Point || gives_floats)?;
         Ok(image)
     }
 
@@ -156,10 +156,10 @@ impl Api<'_> {
 
     pub fn destroy_texture(&mut self, object: u64) -> Result {
         let context = self.context()?;
-        if object == 0 {
+        // Hardware accepts an object that does not exist.
+        if self.context_mut()?.textures.remove(&object).is_none() {
             return Ok(());
         }
-        self.context_mut()?.textures.remove(&object).ok_or(Error::InvalidValue)?;
         // Programs destroy a texture right after the launch that uses it, and hardware lets them.
         self.drain(context);
         self.state.contexts.get(context).map(|context| _ = context.env.images.remove(object))

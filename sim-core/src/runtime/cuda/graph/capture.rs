@@ -144,8 +144,10 @@ impl Api<'_> {
         let Position { capture, nodes } = self.capture_position(stream)?.ok_or(Error::IllegalState)?;
         let (graph, context) =
             (self.state.graphs.captures.get(capture)?.graph, self.state.streams.get(stream)?.context);
-        let node =
-            self.add_node_in(context, graph, &nodes, operation).map_err(|error| self.invalidate(capture, error))?;
+        if matches!(&operation, Operation::Host(call) if call.despite_faults) {
+            return Err(self.invalidate(capture, Error::CaptureUnsupported));
+        }
+        let node = self.add_node_in(context, graph, &nodes, operation)?;
         self.state.streams.get_mut(stream).map(|stream| stream.capture = Some(Position { capture, nodes: vec![node] }))
     }
 
@@ -169,9 +171,10 @@ impl Api<'_> {
         }
     }
 
+    /// Returns the error to report. A capture that has ended makes the value at fault invalid.
     pub(in super::super) fn invalidate(&mut self, capture: Handle, error: Error) -> Error {
-        self.state.graphs.captures.0.entry(capture).and_modify(|capture| capture.invalidated = true);
-        error
+        let marked = self.state.graphs.captures.get_mut(capture).map(|capture| capture.invalidated = true);
+        marked.map_or(Error::InvalidValue, |()| error)
     }
 
     fn spoil(&mut self, captures: Vec<Handle>, error: Error) -> Result {

@@ -7,7 +7,7 @@ mod user_object;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use capture::Position;
 pub use capture::{CaptureInfo, CaptureMode};
@@ -140,6 +140,7 @@ impl Api<'_> {
     /// The host memory that a copy names must be valid whenever the node runs.
     pub unsafe fn add_node(&mut self, graph: Handle, dependencies: &[Handle], operation: Operation) -> Result<Handle> {
         let context = self.context()?;
+        Error::InvalidValue.unless(!matches!(&operation, Operation::Copy(copy) if copy.extent.contains(&0)))?;
         self.add_node_in(context, graph, dependencies, operation)
     }
 
@@ -151,6 +152,7 @@ impl Api<'_> {
         operation: Operation,
     ) -> Result<Handle> {
         self.state.graphs.check_members(graph, dependencies)?;
+        Error::InvalidValue.unless(dependencies.iter().collect::<FxHashSet<_>>().len() == dependencies.len())?;
         let (operation, dependencies) = (self.adopt_operation(context, operation)?, dependencies.to_vec());
         self.insert_node(self.new_handle(), Node { graph, context, operation, dependencies, original: Handle::NULL })
     }
