@@ -70,10 +70,15 @@ fn a_library_for_cuda_4_loads_into_python_and_runs() {
         .succeeds();
 }
 
+/// The folder with the real libraries of CUDA 9.2.
+fn cuda_9() -> PathBuf {
+    conda(&["cudatoolkit=9.2"]).join("lib")
+}
+
 #[test]
 #[ignore = "downloads CUDA 9.2"]
 fn a_program_linked_against_9_2_runs() {
-    let (folder, real) = (tempfile::tempdir().unwrap(), conda(&["cudatoolkit=9.2"]).join("lib"));
+    let (folder, real) = (tempfile::tempdir().unwrap(), cuda_9());
     let (library, search) = (real.join("libcudart.so.9.2"), format!("-Wl,-rpath,{}", real.display()));
     compile(
         folder.path(),
@@ -111,7 +116,7 @@ fn structs_match_the_headers_of_11_8() {
 }
 
 #[test]
-#[ignore = "downloads CUDA 11.8, and needs clang 14"]
+#[ignore = "downloads CUDA 9.2 and 11.8, and needs clang 14"]
 fn texture_references_from_clang_run_with_both_kinds_of_launch() {
     let (folder, ([runtime, compiler], library)) = (tempfile::tempdir().unwrap(), cuda_11());
     let (folder, file) = (folder.path(), source("old/references.cu"));
@@ -120,7 +125,8 @@ fn texture_references_from_clang_run_with_both_kinds_of_launch() {
     let common = [&file, &runtime, &compiler, "-I.", "-w", "-O2", "-nocudainc", "-nocudalib", "--cuda-gpu-arch=sm_35"];
     let common = [&common[..], &["-include", "__clang_cuda_runtime_wrapper.h"]].concat();
     compile(folder, "clang++-14", &[&common[..], &["--cuda-device-only", "-S", "-o", "device.ptx"]].concat());
-    for version in ["-target-sdk-version=8.0", "-target-sdk-version=11.5"] {
+    let older = cuda_9().join("libcudart.so.9.2").to_str().unwrap().to_owned();
+    for (version, library) in [("-target-sdk-version=8.0", older), ("-target-sdk-version=11.5", library)] {
         let host =
             ["--cuda-host-only", "-Xclang", version, "-Xclang", "-fcuda-include-gpubinary", "-Xclang", "device.ptx"];
         compile(folder, "clang++-14", &[&common[..], &host, &[&library, "-o", "references"]].concat());

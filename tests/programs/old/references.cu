@@ -1,6 +1,9 @@
 // Texture and surface references, for clang with the headers of CUDA 11.8.
 #include <cstdio>
 
+// The old way to launch, which these headers no longer declare.
+extern "C" cudaError_t cudaConfigureCall(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t stream = 0);
+
 texture<float, 2> plane;
 texture<unsigned char, 1, cudaReadModeNormalizedFloat> bytes;
 __constant__ float scale;
