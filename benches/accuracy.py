@@ -31,6 +31,7 @@ CHANGES = {
 SETS = {
     "gpgpusim": (WORKLOADS / "gtx480.tsv", "gtx480-gpgpusim", "#1f77b4", "gtx480-gpgpusim against GPGPU-Sim"),
     "h100": (WORKLOADS / "h100.tsv", "h100", "#2ca02c", "h100 against the card"),
+    "development": (ROOT / "benches/development/h100.tsv", "h100", "#9467bd", "h100, further programs"),
     "held-out": (HELD_OUT / "h100.tsv", "h100", "#d62728", "h100, held-out programs"),
 }
 
@@ -57,12 +58,12 @@ def build(source: Path) -> Path:
     return binary
 
 
-def simulate(source: Path, gpu: str, *arguments: str, sets: Sequence[str] = ()) -> tuple[Rows, str, float]:
-    """A run's launches, its output and its CPU seconds, on one thread."""
+def simulate(source: Path, gpu: str, *arguments: str, sets: Sequence[str] = (), cores: int = 1) -> tuple[Rows, str, float]:
+    """A run's launches, its output and its CPU seconds."""
     binary = build(source)
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder) / "stats.json"
-        options = ["--quiet", "--threads=1", f"--gpu={gpu}", f"--stats={stats}", *(f"--set={key}" for key in sets)]
+        options = ["--quiet", f"--threads={cores}", f"--gpu={gpu}", f"--stats={stats}", *(f"--set={s}" for s in sets)]
         output, seconds = execute(args.warpsim, "run", *options, "--", binary, *arguments)
         return json.loads(stats.read_text())["kernels"], output, seconds
 
@@ -120,8 +121,11 @@ def bandwidth() -> str:
 
 def micro() -> str:
     rows = []
-    for program, wanted in reference(MICRO / "h100.tsv", "program").items():
-        lines = simulate(MICRO / f"{program}.cu", "h100")[1].splitlines()
+    for program, measured in reference(MICRO / "h100.tsv", "program").items():
+        # The bandwidths of the whole GPU would take many minutes.
+        prefix = "one_sm" if program == "bandwidth" else ""
+        wanted = [row for row in measured if row["name"].startswith(prefix)]
+        lines = simulate(MICRO / f"{program}.cu", "h100", prefix)[1].splitlines()
         ratios = {w["name"]: float(line.split()[1]) / float(w["value"]) for w, line in zip(wanted, lines, strict=True)}
         far = [f"`{name}` {ratio:.2f}" for name, ratio in ratios.items() if not 0.67 < ratio < 1.5]
         rows.append([program, len(ratios), f"{median(abs(r - 1) for r in ratios.values()):.1%}", ", ".join(far)])
@@ -140,6 +144,17 @@ def speed() -> str:
         rows.append([program, f"{theirs:.1f}", f"{seconds:.3f}", f"{ratios[-1]:.0f}"])
     summary = f"The geometric mean is **{geometric_mean(ratios):.0f} times** as fast, and the least {min(ratios):.0f}."
     return table(["Program", "GPGPU-Sim, s", "warpsim, s", "Ratio"], rows, summary)
+
+
+def threads() -> str:
+    rows, ratios = [], []
+    for program in "bfs", "conv", "gemm_tiled", "spmv", "stencil", "triad":
+        runs = [simulate(WORKLOADS / f"{program}.cu", "h100", "large", cores=cores)[0] for cores in (1, 2)]
+        one, two = (sum(launch["host"]["seconds"] for launch in run) for run in runs)
+        ratios.append(one / two)
+        rows.append([program, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"])
+    summary = f"Two threads are **{geometric_mean(ratios):.2f} times** as fast as one, in the geometric mean."
+    return table(["Program", "One thread, s", "Two threads, s", "Ratio"], rows, summary)
 
 
 def plot() -> str:
@@ -207,8 +222,10 @@ else:
             "sensitivity": sensitivity,
             "bandwidth": bandwidth,
             "h100": lambda: accuracy("h100"),
+            "development": lambda: accuracy("development"),
             "held-out": lambda: accuracy("held-out"),
             "speed": speed,
+            "threads": threads,
             "micro": micro,
         }
     )

@@ -1,4 +1,4 @@
-//! Sets of up to 64 small numbers, such as warp slots or DRAM banks, and a hash that is the same on every host.
+//! Sets of up to 64 small numbers, such as warp slots or DRAM banks, a hash, and a prefetch.
 
 use std::ops::{BitAnd, BitOr, Sub};
 
@@ -93,4 +93,12 @@ pub(crate) fn scramble(value: u32) -> u32 {
 /// Brings a hash down to the range `0..count`, without dividing.
 pub(crate) fn scale(hash: u32, count: u32) -> u32 {
     ((u64::from(hash) * u64::from(count)) >> 32) as u32
+}
+
+/// Starts to bring a value into the host's cache.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: every x86-64 processor has the instruction, which changes nothing that a program can see.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) }
 }

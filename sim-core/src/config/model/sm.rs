@@ -54,6 +54,8 @@ tables! {
         scheduler: String,
         /// Whether each scheduler has its own share of `units`, or all draw on one pool.
         sub_cores: bool,
+        /// Cycles for which a double-precision operation keeps its scheduler from issuing.
+        fp64_issue_cycles: u32 [1..=64],
         /// Operations that can issue ahead and wait for an arithmetic unit.
         unit_queue: u32 [0..=1000],
         /// The same for the special-function units.

@@ -15,16 +15,17 @@ pub(super) struct Expansion {
     pub beside: &'static [(Class, u8)],
 }
 
-pub(super) fn expand(form: &Form, class: Class) -> Option<Expansion> {
+pub(super) fn expand(form: &Form, class: Class, knows_reciprocal: impl Fn() -> bool) -> Option<Expansion> {
     let by_constant = matches!(form.info.sources.get(1), Some(Source::Immediate(_)));
     let (is_double, is_exact) = (form.operand == Type::F64, !form.has_any(&["approx", "full"]));
     let (chain, beside): (&[_], &[_]) = match (class, form.opcode) {
         (IntDiv, _) if by_constant && form.is_wide() => (&[(IntMad, 3), (Simple, 2)], &[(IntMad, 3), (Simple, 3)]),
         (IntDiv, _) if by_constant => (&[(IntMad, 1), (Simple, 2)], &[]),
         (IntDiv, _) if form.is_wide() => (
-            &[(Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 18), (Simple, 14), (Branch, 2)],
-            &[(IntMad, 16), (Simple, 18)],
+            &[(Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 26), (Simple, 22), (Compare, 2), (Branch, 2)],
+            &[(IntMad, 22), (Simple, 26)],
         ),
+        (IntDiv, _) if knows_reciprocal() => (&[(IntMad, 2), (Compare, 2), (Simple, 3)], &[(Simple, 1)]),
         (IntDiv, _) if form.operand.is_signed() => (
             &[(Simple, 1), (Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 6), (Compare, 2), (Simple, 4)],
             &[(Simple, 5), (IntMad, 3)],
@@ -33,13 +34,15 @@ pub(super) fn expand(form: &Form, class: Class) -> Option<Expansion> {
             &[(Convert, 1), (Sfu, 1), (Convert, 1), (IntMad, 5), (Compare, 2), (Simple, 3)],
             &[(Simple, 2), (IntMad, 2)],
         ),
-        (Fp32Div, _) if is_exact => (&[(Sfu, 1), (Fp32Mad, 5), (Branch, 1)], &[(Sfu, 1), (Simple, 2)]),
+        (Fp32Div, _) if is_exact => (&[(Sfu, 1), (Fp32Mad, 5), (Branch, 2)], &[(Sfu, 1), (Simple, 2)]),
         (Fp32Div, _) if form.has("ftz") => (&[(Sfu, 1), (Fp32Mul, 1)], &[]),
         (Fp32Div, _) => (&[(Compare, 1), (Fp32Mul, 1), (Sfu, 1), (Fp32Mul, 1)], &[(Fp32Mul, 1)]),
-        (Fp64Div, _) => (&[(Sfu, 1), (Fp64Mad, 8), (Simple, 1), (Compare, 1), (Branch, 1)], &[(Simple, 6)]),
+        (Fp64Div, _) => {
+            (&[(Sfu, 1), (Fp64Mad, 8), (Simple, 1), (Compare, 1), (Branch, 2)], &[(Simple, 4), (Fp32Add, 4)])
+        }
         (Sfu, "rcp") if is_double && is_exact => (&[(Sfu, 1), (Fp64Mad, 5), (Branch, 1)], &[(Simple, 4)]),
         (Sfu, _) if is_double && !form.has("ftz") => {
-            (&[(Sfu, 1), (Fp64Mad, 7), (Branch, 1)], &[(Fp64Mad, 1), (Simple, 6)])
+            (&[(Sfu, 1), (Fp64Mad, 7), (Branch, 2)], &[(Fp64Mad, 1), (Simple, 5), (Fp32Add, 3)])
         }
         (Sfu, _) if is_exact => {
             (&[(Simple, 1), (Compare, 1), (Branch, 1), (Sfu, 1), (Fp32Mad, 3)], &[(Simple, 3), (Fp32Mul, 1)])

@@ -130,6 +130,28 @@ impl<'a> Folding<'a> {
         self.forms[index].info.results.first().map_or(&[], |reg| &self.registers[reg.0 as usize].readers)
     }
 
+    fn is_constant(&self, source: &Source) -> bool {
+        match source {
+            Source::Reg(reg) => {
+                self.registers[reg.0 as usize].made_from.as_ref().is_some_and(|values| values.is_empty())
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether a division's reciprocal is at hand, from before its loop or from an earlier division.
+    pub fn knows_reciprocal(&self, index: usize) -> bool {
+        let form = &self.forms[index];
+        let Some(&Source::Reg(divisor)) = form.info.sources.get(1) else { return false };
+        let Register { writers, readers, .. } = &self.registers[divisor.0 as usize];
+        let divides = |other: &Form| {
+            matches!(other.opcode, "div" | "rem") && other.info.sources.get(1) == Some(&Source::Reg(divisor))
+        };
+        let earlier = readers[..readers.partition_point(|&at| (at as usize) < index)].iter().rev().take(16);
+        matches!(writers[..], [writer] if form.info.in_loop && !self.forms[writer as usize].info.in_loop
+            || earlier.into_iter().any(|&at| divides(&self.forms[at as usize])))
+    }
+
     fn is_free(&self, index: usize) -> bool {
         let form = &self.forms[index];
         let all_readers =
@@ -150,7 +172,10 @@ impl<'a> Folding<'a> {
             "neg" => all_readers(&|reader| reader.opcode == "add"),
             "not" | "and" | "or" | "xor" if form.operand == Type::Pred => true,
             "not" => all_readers(&is_logic),
-            "add" if self.fates[index] == Fate::Kept && matches!(form.info.sources[..], [_, Source::Immediate(_)]) => {
+            "add"
+                if self.fates[index] == Fate::Kept
+                    && form.info.sources.iter().any(|source| self.is_constant(source)) =>
+            {
                 all_readers(
                     &|reader| matches!(reader.info.sources.first(), Some(&Source::Address(base, _)) if base == result),
                 )

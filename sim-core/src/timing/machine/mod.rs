@@ -196,7 +196,12 @@ impl<'a> Builder<'a> {
                 let class = forms[index].class(first_pc == 0);
                 let (role, reads, writes) = (forms[index].role(class), folding.reads(index), folding.writes(index));
                 let node = Node { index, class, role, reads, writes, width: 0 };
-                match (folding.fates[index], is_mapped.then(|| expand::expand(&forms[index], class)).flatten()) {
+                match (
+                    folding.fates[index],
+                    is_mapped
+                        .then(|| expand::expand(&forms[index], class, || folding.knows_reciprocal(index)))
+                        .flatten(),
+                ) {
                     (Fate::Folded, _) => {}
                     (Fate::Fused(class, count), _) => sequence(node, &[(class, count)], &[], &mut values, &mut nodes),
                     (Fate::Kept, Some(parts)) => sequence(node, parts.chain, parts.beside, &mut values, &mut nodes),

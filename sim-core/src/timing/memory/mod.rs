@@ -97,6 +97,8 @@ pub(super) struct MemorySystem {
     burst_bytes: u64,
     /// The most lines that a copy can leave in L2.
     copied_lines: u64,
+    /// Whether the tags are too many for a host core's cache.
+    is_large: bool,
     outgoing: Vec<Packet>,
     messages: Vec<Message>,
 }
@@ -134,6 +136,7 @@ impl MemorySystem {
             dram_latency: Tick::of(config.dram.latency.into()),
             burst_bytes: (config.dram.bus_bytes * config.dram.burst_length).into(),
             copied_lines: if config.l2.filled_by_copies { config.l2.size.0 / LINE_BYTES } else { 0 },
+            is_large: config.l2.size.0 > 2 << 20,
             layout,
             outgoing: Vec::new(),
             messages: Vec::new(),
@@ -169,6 +172,7 @@ impl MemorySystem {
         self.requests.run(start, end, route, |slice, packet| slices[slice].receive_request(packet));
 
         for (index, channel) in (0..slices.len()).zip((0..channels.len()).cycle()) {
+            slices.get(index + 1).filter(|_| self.is_large).inspect(|next| next.prefetch());
             let (replies, twin) = (&mut self.outgoing, &mut self.messages);
             slices[index].run(
                 Tick::of(end),
@@ -206,6 +210,12 @@ impl MemorySystem {
         let end = physical.end.div_ceil(LINE_BYTES);
         for number in (physical.start / LINE_BYTES).max(end.saturating_sub(self.copied_lines))..end {
             let (home, key) = self.layout.home(Line::of(number * LINE_BYTES));
+            let (later_home, later) = self.layout.home(Line::of((number + 8) * LINE_BYTES));
+            for slice in
+                [Some(later_home), self.layout.twin(later_home)].into_iter().flatten().filter(|_| self.is_large)
+            {
+                self.slices[usize::from(slice)].cache().prefetch(later);
+            }
             self.slices[usize::from(home)].cache().write(key, Words::ALL, false);
             if let Some(twin) = self.layout.twin(home) {
                 self.slices[usize::from(twin)].cache().invalidate(key, Sectors::ALL);

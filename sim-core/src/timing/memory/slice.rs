@@ -112,12 +112,20 @@ impl Slice {
         }
     }
 
+    /// Asks for the sets that the next window will need, so that the host's cache misses overlap.
+    pub fn prefetch(&self) {
+        for side in [OWN, TWIN] {
+            self.requests[side].iter().take(48).for_each(|packet| self.cache.prefetch(packet.key()));
+            self.answers[side]
+                .iter()
+                .take(32)
+                .filter_map(|answer| answer.mshr)
+                .for_each(|mshr| self.cache.prefetch_fill(mshr));
+        }
+    }
+
     /// Handles what is due before `end`, in the order of time.
     pub fn run(&mut self, end: Tick, out: &mut Neighbours) {
-        // One sweep over what the window will need lets the host's cache misses overlap.
-        let coming =
-            self.requests.iter().flat_map(|queue| queue.iter().take(128).take_while(|packet| packet.time < end));
-        std::hint::black_box(coming.fold(0, |sum, packet| sum ^ self.cache.warm_up(packet.key())));
         loop {
             let answer_at = |side: usize| self.answers[side].front().map_or(Tick::NEVER, |answer| answer.time);
             let request_at = |side: usize| match self.requests[side].front() {

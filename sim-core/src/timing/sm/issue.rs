@@ -20,6 +20,9 @@ impl Sm {
         let slot = position * schedulers + index;
         let op = self.warps[slot].op;
         scheduler.issued(position, op.unit, now);
+        if op.unit == Unit::Fp64 {
+            scheduler.busy_until = now + self.fp64_issue;
+        }
         let pipe = usize::from(scheduler.pipes[op.unit as usize]) % 64;
         self.charge(slot, pipe);
         if op.role == Role::Access {

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use super::tally::Tally;
 use super::trace::{Action, Touch};
+use crate::bits::prefetch;
 use crate::config::{Bytes, Config, SetIndex, SmallCache, WritePolicy};
 use crate::policy::bypass::{self, Bypass};
 use crate::policy::{self, Counters, replacement};
@@ -66,6 +67,8 @@ pub(super) struct LoadStore {
     queue: VecDeque<Job>,
     capacity: usize,
     is_blocked: bool,
+    /// Whether all SMs' tags together are too many for a host core's cache.
+    is_large: bool,
     tags: Server,
     pub line_interval: Tick,
     loads: Vec<Load>,
@@ -108,6 +111,7 @@ impl LoadStore {
             queue: VecDeque::new(),
             capacity: l1.queue as usize,
             is_blocked: false,
+            is_large: l1.size.0 * u64::from(config.sm.count) > 2 << 20,
             tags: Server::default(),
             line_interval: Tick::of_fraction(l1.line_interval),
             loads: Vec::new(),
@@ -123,10 +127,10 @@ impl LoadStore {
         [self.caches[usize::from(DATA)].counters(), self.bypass.counters()]
     }
 
-    pub fn warm_up(&self) -> u64 {
-        let fills = self.replies.iter().filter(|reply| reply.client == DATA).take(64);
-        let sum = fills.fold(0, |sum, reply| sum ^ self.caches[usize::from(DATA)].warm_up_fill(reply.token));
-        self.loads.iter().step_by(2).fold(sum, |sum, load| sum ^ load.ready)
+    pub fn prefetch(&self) {
+        self.loads.iter().step_by(3).for_each(prefetch);
+        let fills = self.replies.iter().take(128).filter(|reply| reply.client == DATA);
+        fills.for_each(|reply| self.caches[usize::from(DATA)].prefetch_fill(reply.token));
     }
 
     /// Empties the caches for a new launch that needs this much shared memory.
@@ -172,6 +176,9 @@ impl LoadStore {
         let bypasses = touches[0].action == Action::GlobalLoad && self.bypass.bypasses(touches.len());
         for &touch in touches {
             let owner = if touch.action.brings_data() { id } else { load.warp.into() };
+            if self.is_large {
+                self.caches[usize::from(DATA)].prefetch(touch.line.into());
+            }
             match touch.action {
                 Action::ConstantLoad => {
                     let read = self.read_past_queue(CONSTANT, touch.line, touch.words.touched(), id, launch, now);

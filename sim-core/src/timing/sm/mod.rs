@@ -27,6 +27,7 @@ use super::Code;
 use super::machine::pipes_and_units;
 use super::memory::Mailbox;
 use super::time::{Cycle, NEVER, Server};
+use crate::bits::prefetch;
 use crate::config::{Config, Unit};
 use crate::exec::{Fault, Port};
 use crate::policy::Counters;
@@ -87,8 +88,10 @@ pub(super) struct Sm {
     queues: [u32; UNITS.len()],
     /// When the load/store pipe would open if the queue in front of the tags had room.
     load_store_open_at: Cycle,
-    /// Whether the last epoch was busy enough to be worth [`Sm::warm_up`].
+    /// Whether the last epoch was busy enough to be worth [`Sm::prefetch`].
     was_busy: bool,
+    /// The cycles for which a double-precision operation holds its scheduler.
+    fp64_issue: Cycle,
     jump_penalty: Cycle,
     divergence_penalty: Cycle,
     shared_latency: u16,
@@ -134,6 +137,7 @@ impl Sm {
             }),
             load_store_open_at: 0,
             was_busy: false,
+            fp64_issue: sm.fp64_issue_cycles.into(),
             jump_penalty: sm.jump_penalty.into(),
             divergence_penalty: sm.divergence_penalty.into(),
             shared_latency: config.ops.shared.latency as u16,
@@ -161,7 +165,7 @@ impl Sm {
     /// Runs one epoch.
     pub fn run(&mut self, view: &View) {
         if self.was_busy && view.config.sm.count * view.config.sm.max_warps > CACHED_WARPS {
-            self.warm_up();
+            self.prefetch();
         }
         self.now = view.start;
         self.start_blocks(view);
@@ -181,19 +185,17 @@ impl Sm {
         self.was_busy = self.work >= 24;
     }
 
-    /// Reads what the epoch will need in one sweep, so that the host's cache misses overlap.
-    fn warm_up(&self) {
-        let mut sum = self.load_store.warm_up();
-        for scheduler in &self.schedulers {
-            sum ^= scheduler.warm_up();
-        }
+    /// Asks for what the epoch will need in one sweep, so that the host's cache misses overlap.
+    fn prefetch(&self) {
+        self.schedulers.iter().for_each(Scheduler::prefetch);
         for warp in self.warps.iter().filter(|warp| warp.state != State::Vacant) {
-            sum ^= warp.since ^ warp.op.interval.0 ^ u64::from(warp.loads);
-            sum ^= warp.scores.iter().step_by(8).take(4).fold(0, |sum, score| sum ^ score.cycle());
-            sum ^= u64::from(warp.trace.records.iter().step_by(2).take(4).fold(0, |sum, record| sum ^ record.count));
-            sum ^= u64::from(warp.trace.touches.iter().step_by(5).take(3).fold(0, |sum, touch| sum ^ touch.line.0));
+            prefetch(&warp.op);
+            prefetch(&warp.loads);
+            warp.scores.iter().step_by(8).take(4).for_each(prefetch);
+            warp.trace.records.iter().step_by(2).take(3).for_each(prefetch);
+            warp.trace.touches.iter().step_by(5).take(2).for_each(prefetch);
         }
-        std::hint::black_box(sum);
+        self.load_store.prefetch();
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! A warp is told when its operands will be ready and sleeps on a timing wheel until then. It also says which unit it
 //! wants, so that a busy unit takes all its warps out of the choice in one step.
 
-use crate::bits::Bits;
+use crate::bits::{Bits, prefetch};
 use crate::config::{Config, Unit};
 use crate::policy::warp_scheduler::{self, WarpScheduler, Warps};
 use crate::policy::{self, Counters};
@@ -18,6 +18,8 @@ const WHEEL: usize = 64;
 pub(super) struct Scheduler {
     /// No warp can issue before this cycle.
     pub next: Cycle,
+    /// The last operation holds the scheduler until this cycle.
+    pub busy_until: Cycle,
     ready: Bits,
     pub running: Bits,
     pub waiting: Bits,
@@ -37,6 +39,7 @@ impl Scheduler {
     pub fn new(config: &Config, pipes: [u8; UNITS.len()]) -> Scheduler {
         Scheduler {
             next: NEVER,
+            busy_until: 0,
             ready: Bits::NONE,
             running: Bits::NONE,
             waiting: Bits::NONE,
@@ -56,11 +59,9 @@ impl Scheduler {
         self.policy.counters()
     }
 
-    pub fn warm_up(&self) -> u64 {
-        self.wheel
-            .iter()
-            .step_by(8)
-            .fold(self.arrival[0] ^ self.arrival[8] ^ self.wants[0].0, |sum, warps| sum ^ warps.0)
+    pub fn prefetch(&self) {
+        self.wheel.iter().chain(&self.wants).step_by(8).for_each(prefetch);
+        self.arrival.iter().chain(&self.far_until).step_by(64).for_each(prefetch);
     }
 
     /// Makes a warp ready for a unit in a cycle after `now`.
@@ -97,6 +98,9 @@ impl Scheduler {
             return None;
         }
         self.next = now + 1;
+        if now < self.busy_until {
+            return None;
+        }
         let warps = Warps { ready, running: self.running, waiting: self.waiting, arrival: &self.arrival };
         self.policy.pick(&warps).filter(|&warp| ready.has(warp))
     }
