@@ -58,7 +58,9 @@ def build(source: Path) -> Path:
     return binary
 
 
-def simulate(source: Path, gpu: str, *arguments: str, sets: Sequence[str] = (), cores: int = 1) -> tuple[Rows, str, float]:
+def simulate(
+    source: Path, gpu: str, *arguments: str, sets: Sequence[str] = (), cores: int = 1
+) -> tuple[Rows, str, float]:
     """A run's launches, its output and its CPU seconds."""
     binary = build(source)
     with tempfile.TemporaryDirectory() as folder:

@@ -27,8 +27,10 @@ int main(int argc, char** argv) {
     int table[LENGTH + 1][LENGTH + 1], *a = &letters[pair * 2 * LENGTH], *b = a + LENGTH;
     for (int i = 0; i <= LENGTH; i++)
       for (int j = 0; j <= LENGTH; j++)
-        table[i][j] = !i || !j ? i + j
-                               : std::min({table[i - 1][j] + 1, table[i][j - 1] + 1, table[i - 1][j - 1] + (a[i - 1] != b[j - 1])});
+        table[i][j] =
+            !i || !j
+                ? i + j
+                : std::min({table[i - 1][j] + 1, table[i][j - 1] + 1, table[i - 1][j - 1] + (a[i - 1] != b[j - 1])});
     want.push_back(table[LENGTH][LENGTH]);
   }
   return check(distances, want);

@@ -19,7 +19,8 @@ __global__ void gemm_tensor(const half* a, const half* b, float* c, int n) {
     }
     for (int i = 0; i < 4; i++) mma_sync(sums[i], left[i / 2], right[i % 2], sums[i]);
   }
-  for (int i = 0; i < 4; i++) store_matrix_sync(c + (row + i / 2 * 16) * n + col + i % 2 * 16, sums[i], n, mem_row_major);
+  for (int i = 0; i < 4; i++)
+    store_matrix_sync(c + (row + i / 2 * 16) * n + col + i % 2 * 16, sums[i], n, mem_row_major);
 }
 
 int main(int argc, char** argv) {

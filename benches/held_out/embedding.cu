@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
   embedding<<<n / 256, 256>>>((float4*)dtable, upload(picks), out);
   std::vector<float> want(n);
   for (int i = 0; i < n; i++)
-    for (int k = 0; k < PICKS * 4; k++) want[i] += table[(picks[i / QUADS * PICKS + k / 4] * QUADS + i % QUADS) * 4 + k % 4];
+    for (int k = 0; k < PICKS * 4; k++)
+      want[i] += table[(picks[i / QUADS * PICKS + k / 4] * QUADS + i % QUADS) * 4 + k % 4];
   return check(out, want, 1e-4);
 }

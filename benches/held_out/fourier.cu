@@ -5,7 +5,8 @@ constexpr int SAMPLES = 24;
 
 __host__ __device__ inline float magnitude(const float* signal, float frequency) {
   float real = 0, imaginary = 0;
-  for (int k = 0; k < SAMPLES; k++) real += signal[k] * cosf(frequency * k), imaginary += signal[k] * sinf(frequency * k);
+  for (int k = 0; k < SAMPLES; k++)
+    real += signal[k] * cosf(frequency * k), imaginary += signal[k] * sinf(frequency * k);
   return sqrtf(real * real + imaginary * imaginary);
 }
 

@@ -17,7 +17,8 @@ __global__ void gemm_registers(const float* a, const float* b, float* c, int n, 
       for (int i = 0; i < 16; i++) sums[i / 4][i % 4] += left[k][y + i / 4] * right[k][x + i % 4];
     __syncthreads();
   }
-  for (int i = 0; i < 16; i++) c[(blockIdx.y * TILE + y + i / 4) * n + blockIdx.x * TILE + x + i % 4] = sums[i / 4][i % 4];
+  for (int i = 0; i < 16; i++)
+    c[(blockIdx.y * TILE + y + i / 4) * n + blockIdx.x * TILE + x + i % 4] = sums[i / 4][i % 4];
 }
 
 int main(int argc, char** argv) {

@@ -7,7 +7,8 @@ enum Kind { READ, WRITE, COPY, GATHER, SCATTER, ADD, ADD_SCATTERED };
 __device__ unsigned scramble(unsigned i) { return i *= 0x9e3779b1u, i ^= i >> 15, i *= 0x85ebca6bu, i ^ i >> 13; }
 
 // Goes through `mask + 1` elements, of 16 bytes for the streaming kinds and of 4 for the others.
-template <Kind KIND> __global__ void traffic(Timer* timer, int rounds, uint4* data, unsigned mask) {
+template <Kind KIND>
+__global__ void traffic(Timer* timer, int rounds, uint4* data, unsigned mask) {
   unsigned i = blockIdx.x * THREADS + threadIdx.x, stride = gridDim.x * THREADS, sum = 0, began = begin();
   unsigned* words = (unsigned*)data;
 #pragma unroll 1
@@ -34,11 +35,13 @@ template <Kind KIND> __global__ void traffic(Timer* timer, int rounds, uint4* da
 
 uint4* data;
 
-template <Kind KIND> void measure(std::string name, int sms, size_t bytes, int rounds) {
+template <Kind KIND>
+void measure(std::string name, int sms, size_t bytes, int rounds) {
   bool streams = KIND <= COPY;
   unsigned mask = bytes / (streams ? 16 : 4) - 1;
   report(name, streams ? "bytes per cycle" : "words per cycle", [=] {
-    double each = per_round(rounds, [=](Timer* timer, int n) { traffic<KIND><<<sms, THREADS>>>(timer, n, data, mask); });
+    double each =
+        per_round(rounds, [=](Timer* timer, int n) { traffic<KIND><<<sms, THREADS>>>(timer, n, data, mask); });
     return sms * THREADS * STEPS * (KIND == COPY ? 32 : streams ? 16 : 1) / each;
   });
 }

@@ -6,7 +6,8 @@ __constant__ unsigned constants[256];
 
 enum Kind { LOAD, ATOMIC, STORE_THEN_LOAD, FENCE };
 
-template <Kind KIND> __global__ void chase(Timer* timer, int hops, char** at) {
+template <Kind KIND>
+__global__ void chase(Timer* timer, int hops, char** at) {
   unsigned began = begin();
 #pragma unroll 8
   for (int hop = 0; hop < hops; hop++) {
@@ -18,7 +19,8 @@ template <Kind KIND> __global__ void chase(Timer* timer, int hops, char** at) {
   end(timer, began, unsigned(size_t(at)));
 }
 
-template <int SPACE> __global__ void chase_offsets(Timer* timer, int hops) {
+template <int SPACE>
+__global__ void chase_offsets(Timer* timer, int hops) {
   __shared__ unsigned shared[256];
   for (int i = 0; i < 256; i++) shared[i] = constants[i];
   unsigned at = threadIdx.x, began = begin();
@@ -39,18 +41,23 @@ char** ring(size_t lines) {
   return (char**)base;
 }
 
-template <Kind KIND> double warm(size_t lines, int hops) {
+template <Kind KIND>
+double warm(size_t lines, int hops) {
   char** at = ring(lines);
   return per_round(hops, [=](Timer* timer, int n) { chase<KIND><<<1, 1>>>(timer, n, at); });
 }
 
-double first_touch(char** at, int hops) { return cycles([=](Timer* t) { chase<LOAD><<<1, 1>>>(t, hops, at); }, 1) / hops; }
+double first_touch(char** at, int hops) {
+  return cycles([=](Timer* t) { chase<LOAD><<<1, 1>>>(t, hops, at); }, 1) / hops;
+}
 
 int main(int argc, char** argv) {
   size_t l2_bytes = start(argc, argv).l2CacheSize;
-  report("constant", "cycles", [] { return per_round(256, [](Timer* t, int n) { chase_offsets<0><<<1, 1>>>(t, n); }); });
+  report("constant", "cycles",
+         [] { return per_round(256, [](Timer* t, int n) { chase_offsets<0><<<1, 1>>>(t, n); }); });
   report("shared", "cycles", [] { return per_round(256, [](Timer* t, int n) { chase_offsets<1><<<1, 1>>>(t, n); }); });
-  report("shared_atomic", "cycles", [] { return per_round(256, [](Timer* t, int n) { chase_offsets<2><<<1, 1>>>(t, n); }); });
+  report("shared_atomic", "cycles",
+         [] { return per_round(256, [](Timer* t, int n) { chase_offsets<2><<<1, 1>>>(t, n); }); });
   report("l1", "cycles", [] { return warm<LOAD>(16, 256); });
   report("l1_after_store", "cycles", [] { return warm<STORE_THEN_LOAD>(16, 256); });
   report("l2", "cycles", [] { return warm<LOAD>(4096, 1024); });

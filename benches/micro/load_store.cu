@@ -14,10 +14,20 @@ __device__ unsigned fold(unsigned v) { return v; }
 __device__ unsigned fold(uint2 v) { return v.x ^ v.y; }
 __device__ unsigned fold(uint4 v) { return v.x ^ v.y ^ v.z ^ v.w; }
 
-enum Kind { SHARED_LOAD, SHARED_STORE, SHARED_ADD, SHARED_FLOAT_ADD, CONSTANT_LOAD, GLOBAL_LOAD, GLOBAL_STORE, GLOBAL_ADD };
+enum Kind {
+  SHARED_LOAD,
+  SHARED_STORE,
+  SHARED_ADD,
+  SHARED_FLOAT_ADD,
+  CONSTANT_LOAD,
+  GLOBAL_LOAD,
+  GLOBAL_STORE,
+  GLOBAL_ADD
+};
 
 // `zero` moves the addresses as far as the compiler knows, so that it keeps every access.
-template <Kind KIND, class T> __global__ void accesses(Timer* timer, int rounds, Pattern pattern, char* global, int zero) {
+template <Kind KIND, class T>
+__global__ void accesses(Timer* timer, int rounds, Pattern pattern, char* global, int zero) {
   __shared__ __align__(16) char shared[SHARED_BYTES];
   int at = pattern.offset + threadIdx.x % 32 / pattern.group * pattern.stride;
   if (KIND == GLOBAL_STORE || KIND == GLOBAL_ADD) at += threadIdx.x / 32 * 32768;
@@ -40,7 +50,8 @@ template <Kind KIND, class T> __global__ void accesses(Timer* timer, int rounds,
   end(timer, began, sum + shared[zero]);
 }
 
-template <Kind KIND, class T = unsigned> void measure(std::string name, std::vector<Pattern> patterns) {
+template <Kind KIND, class T = unsigned>
+void measure(std::string name, std::vector<Pattern> patterns) {
   static char* global = zeroed<char>(2 << 20);
   for (Pattern pattern : patterns)
     report(name + "." + pattern.name, "SM cycles per warp instruction", [=] {
@@ -51,7 +62,8 @@ template <Kind KIND, class T = unsigned> void measure(std::string name, std::vec
 
 int main(int argc, char** argv) {
   start(argc, argv);
-  Pattern same{"same", 0, 1, 0}, halves{"halves", 64, 16, 0}, shifted{"shifted", 4, 1, 16}, two_rows{"two_rows", 2064, 16, 0};
+  Pattern same{"same", 0, 1, 0}, halves{"halves", 64, 16, 0}, shifted{"shifted", 4, 1, 16},
+      two_rows{"two_rows", 2064, 16, 0};
   Pattern by4{"stride_4", 4, 1, 0}, by8{"stride_8", 8, 1, 0}, by16{"stride_16", 16, 1, 0}, by32{"stride_32", 32, 1, 0};
   Pattern by128{"stride_128", 128, 1, 0}, by132{"stride_132", 132, 1, 0}, pairs{"pairs", 16, 2, 0};
   measure<SHARED_LOAD>("shared_load", {same, by4, by8, by128, by132});
