@@ -6,6 +6,9 @@ use std::fmt::{self, Display, Write};
 /// The size of every block.
 pub(crate) const THREADS: i64 = 256;
 
+/// What a thread can have on every GPU. More look live in the PTX, since parameters need none in machine code.
+const REGISTERS: u32 = 63;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Reg(u32);
 
@@ -41,7 +44,7 @@ impl Ptx {
         let target = if body.contains("bf16") { 80 } else { 20 };
         format!(
             "// warpsim\n.version 7.0\n.target sm_{target}\n.address_size 64\n\
-             .visible .entry {name}(.param .align 8 .b8 words[{bytes}])\n{{\n{declarations}{body}ret;\n}}\n"
+             .visible .entry {name}(.param .align 8 .b8 words[{bytes}]) .maxnreg {REGISTERS}\n{{\n{declarations}{body}ret;\n}}\n"
         )
     }
 

@@ -31,7 +31,8 @@ pub(super) fn external(name: &str) -> Option<External> {
             let [size] = expect(lane, arguments)?;
             Ok(cx.device().services.heap.allocate(size, 1).unwrap_or(0))
         },
-        "__nv_aligned_device_malloc" | "__nv_aligned_device_malloc_impl" => |cx, lane, arguments| {
+        // What nvcc makes of `__nv_aligned_device_malloc`.
+        "__cuda_syscall_aligned_malloc" => |cx, lane, arguments| {
             let [size, align] = expect(lane, arguments)?;
             Ok(align.is_power_of_two().then(|| cx.device().services.heap.allocate(size, align)).flatten().unwrap_or(0))
         },
