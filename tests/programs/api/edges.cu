@@ -1,4 +1,5 @@
 // Corners of the runtime: flags and limits, shaped copies, textures, managed memory, capture and graphs.
+// Recorded on an H200, with nvcc 12.4.
 #include "check.h"
 
 __global__ void touch(int *p) { *p += 1; }
