@@ -106,11 +106,16 @@ impl Sub for Sectors {
 
 #[cfg(test)]
 mod tests {
+    use proptest::array::uniform4;
+    use proptest::sample::select;
+
     use super::*;
 
     proptest::proptest! {
+        #![proptest_config(crate::timing::tests::seeded(256))]
+
         #[test]
-        fn sectors_follow_their_words(bytes in proptest::array::uniform4(proptest::sample::select(&[0u8, 1, 0x7f, 0x80, 0xff][..]))) {
+        fn sectors_follow_their_words(bytes in uniform4(select(&[0u8, 1, 0x7f, 0x80, 0xff][..]))) {
             let those = |test: fn(u8) -> bool| Sectors((0..4).map(|i| u8::from(test(bytes[i])) << i).sum());
             let words = Words(u32::from_le_bytes(bytes));
             assert_eq!(words.touched(), those(|byte| byte != 0));

@@ -6,7 +6,7 @@ use super::machine::pipes_and_units;
 use super::sm::{Tally, UNITS};
 use super::time::{Cycle, Tick};
 use super::{Gpu, Running};
-use crate::config::Unit;
+use crate::config::{Config, Unit};
 use crate::stats::{Bound, LineStats, OccupancyStats, Sample, Timed};
 
 /// A resource that is this busy is taken to be the limit.
@@ -82,7 +82,7 @@ impl Gpu {
             + energy.dram_byte * timed.dram.bytes as f64;
         timed.microjoules = picojoules / 1e6;
         timed.utilization = self.utilization(running.slot, &timed, shared_cycles);
-        timed.bound = bound(&timed, config.launch.latency.into());
+        timed.bound = bound(&timed, config);
         timed
     }
 
@@ -153,13 +153,16 @@ impl Gpu {
     }
 }
 
-fn bound(timed: &Timed, launch_cycles: Cycle) -> Bound {
+fn bound(timed: &Timed, config: &Config) -> Bound {
+    let launch_cycles = config.launch.latency.into();
     let working = timed.cycles.saturating_sub(launch_cycles);
     if working < launch_cycles {
         return Bound::Launch;
     }
-    // A crossbar with queues at its inputs is full at about 60% of its ports' rate.
-    let pressure = |(&bound, &share): (&Bound, &f64)| (bound, share * if bound == Bound::Crossbar { 1.4 } else { 1.0 });
+    // A crossbar that blocks at the head of its queues is full at about 60% of its ports' rate.
+    let crossbar = if config.crossbar.head_of_line_blocking { 1.4 } else { 1.0 };
+    let pressure =
+        |(&bound, &share): (&Bound, &f64)| (bound, share * if bound == Bound::Crossbar { crossbar } else { 1.0 });
     let busiest = timed.utilization.iter().map(pressure).max_by(|a, b| a.1.total_cmp(&b.1));
     if let Some((bound, _)) = busiest.filter(|(_, share)| share * timed.cycles as f64 >= SATURATED * working as f64) {
         return bound;

@@ -46,9 +46,11 @@ const MIXED: &str = "
 TURN: mad.lo.u32 %r4, %r0, 97, %r3; and.b32 %r4, %r4, 4095; mul.wide.u32 %d0, %r4, 4; add.u64 %d0, %d0, %buffer;
     ld.global.u32 %r5, [%d0+16384]; add.u32 %r2, %r2, %r5; add.u32 %r2, %r2, %r4;
     setp.ne.u32 %p0, %r3, 0; sub.u32 %r3, %r3, 1; @%p0 bra TURN;
-    st.local.u32 [own+4], %r2; shl.b32 %r6, %t, 3; mov.u32 %r7, tile; add.u32 %r6, %r6, %r7; st.shared.u32 [%r6], %r2;
+    st.local.u32 [own+4], %r2; shl.b32 %r6, %t, 3; mov.u32 %r7, tile; add.u32 %r6, %r6, %r7;
+    st.shared.u32 [%r6], %r2;
     bar.sync 0;
-    ld.shared.u32 %r8, [tile+8]; ld.local.u32 %r9, [own+4]; shfl.sync.bfly.b32 %r9, %r9, 1, 31, -1; div.u32 %r8, %r8, %r1;
+    ld.shared.u32 %r8, [tile+8]; ld.local.u32 %r9, [own+4];
+    shfl.sync.bfly.b32 %r9, %r9, 1, 31, -1; div.u32 %r8, %r8, %r1;
     mul.wide.u32 %d1, %r0, 4; add.u64 %d1, %d1, %buffer; st.global.u32 [%d1+64], %r9; ld.global.u32 %r9, [%d1+64];
     atom.global.add.u32 %r10, [%buffer], 1; st.global.u32 [%d1+32768], %r10; red.global.add.u32 [%buffer+4], %r10;
     add.u32 %r9, %r9, %r8; st.global.u32 [%d1+64], %r9;
@@ -99,6 +101,13 @@ fn a_stride_of_32_words_costs_31_more_passes_and_one_of_33_none() {
         assert_eq!(time(config("gtx480", &[]), &format!("{setup}{step}"), 1, 32).shared.bank_conflicts, conflicts);
         assert_eq!(each(&[], &setup, step, 256), 8.0 * (conflicts + 1) as f64);
     }
+}
+
+#[test]
+fn an_atomic_without_a_result_holds_its_warp_only_if_the_model_says_so() {
+    let step = "red.shared.add.u32 [tile], 1;";
+    assert_eq!(each(&["ops.shared.latency=30"], "", step, 32), 30.0);
+    assert_eq!(each(&["sm.atomics_block_warp=false"], "", step, 32), 1.0);
 }
 
 #[test]
@@ -163,7 +172,7 @@ const CHANGES: &[&[&str]] = &[
     &["sm.sub_cores=true", "sm.sub_cores=false", "sm.fetch_width=1", "sm.unit_queue=100"],
     &["sm.scheduler=lrr", "sm.scheduler=two_level", "sm.scheduler=warp_limit"],
     &["policies.two_level.active=1", "policies.warp_limit.warps=1", "policies.fr_fcfs.cap=1"],
-    &["sm.max_requests=1", "sm.exit_waits_for_stores=false", "sm.load_store_queue=0"],
+    &["sm.atomics_block_warp=true", "sm.max_requests=1", "sm.exit_waits_for_stores=false", "sm.load_store_queue=0"],
     &["launch.scheduler=packed", "launch.scheduler=least_loaded", "launch.block_interval=500", "launch.block_gap=900"],
     &["machine.enabled=true", "machine.enabled=false", "machine.hoisted_registers=0"],
     &[
@@ -193,7 +202,7 @@ fn any_config() -> impl Strategy<Value = (&'static str, Vec<&'static str>)> {
     )
 }
 
-fn seeded(cases: u32) -> ProptestConfig {
+pub(super) fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(480),

@@ -9,7 +9,11 @@ use super::{Bytes, BytesPerSecond, Capability, Hertz, Nanoseconds};
 
 /// Declares tables of the model. `[LOW..=HIGH]` after a type bounds a number.
 macro_rules! tables {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $key:ident: $kind:ty $([$low:literal..=$high:literal])?,)* })*) => {$(
+    ($(
+        $(#[$doc:meta])* $name:ident {
+            $($(#[$meta:meta])* $key:ident: $kind:ty $([$low:literal..=$high:literal])?,)*
+        }
+    )*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]

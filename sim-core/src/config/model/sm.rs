@@ -68,6 +68,8 @@ tables! {
         jump_penalty: u32 [0..=1000],
         /// Cycles that a warp loses when its lanes part, meet again or change places with others.
         divergence_penalty: u32 [0..=1000],
+        /// Whether a warp issues nothing more until its atomic has returned, even if it never reads the result.
+        atomics_block_warp: bool,
         /// Whether a warp keeps its slot until its stores are acknowledged.
         exit_waits_for_stores: bool,
         /// Requests that an SM can have in the memory system. This is what holds stores back.
@@ -177,7 +179,7 @@ tables! {
     Shared {
         /// Banks of 4 bytes. A power of two.
         banks: u32 [1..=64],
-        /// Cycles for each pass of an atomic. Lanes that update one word need a pass each. With 0 it costs what a load does.
+        /// Cycles for each pass of an atomic. Lanes that update one word need a pass each. 0 makes it cost as a load.
         atomic_cycles: u32 [0..=1000],
         /// The same for floating-point and 64-bit atomics, which cards run as a loop.
         looped_atomic_cycles: u32 [0..=1000],

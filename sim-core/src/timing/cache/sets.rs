@@ -1,4 +1,4 @@
-//! A cache's storage. A set's tags, ranks and ways lie together, since the host's own cache misses are most of the cost.
+//! A cache's storage. A set's tags, ranks and ways lie together, since the host's cache misses are most of the cost.
 
 use bytemuck::{Pod, Zeroable};
 

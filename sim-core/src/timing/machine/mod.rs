@@ -207,6 +207,9 @@ impl<'a> Builder<'a> {
                     (Fate::Kept, Some(parts)) => sequence(node, parts.chain, parts.beside, &mut values, &mut nodes),
                     (Fate::Kept, None) => nodes.push(node),
                 }
+                if self.config.sm.atomics_block_warp && matches!(forms[index].opcode, "atom" | "red") {
+                    await_result(&mut values, &mut nodes);
+                }
                 if let Some(last) = nodes.last_mut().filter(|last| last.index == index && last.class == Class::Simple) {
                     last.class = if folding.guards(index) { Class::Compare } else { Class::Simple };
                 }
@@ -292,6 +295,15 @@ impl<'a> Builder<'a> {
             has_no_branch: false,
         });
     }
+}
+
+/// Has the warp wait for the last operation, which is given a result if it has none.
+fn await_result(values: &mut Value, nodes: &mut Vec<Node>) {
+    let Some(last) = nodes.last_mut() else { return };
+    last.writes.push(*values);
+    let wait = Node { role: Role::Wait, reads: smallvec![*values], writes: Values::new(), ..last.clone() };
+    nodes.push(wait);
+    *values += 1;
 }
 
 /// Adds the operations that stand for one instruction.

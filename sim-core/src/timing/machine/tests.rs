@@ -18,7 +18,8 @@ fn letters(sets: &[&str], body: &str) -> String {
 }
 
 const DOT: &str = "
-    ld.global.f32 %r0, [%buffer]; fma.rn.f32 %t, %r0, %r0, %t; ld.global.f32 %r1, [%buffer+4]; fma.rn.f32 %t, %r1, %r1, %t;
+    ld.global.f32 %r0, [%buffer]; fma.rn.f32 %t, %r0, %r0, %t;
+    ld.global.f32 %r1, [%buffer+4]; fma.rn.f32 %t, %r1, %r1, %t;
     ld.global.f32 %r2, [%buffer+8]; fma.rn.f32 %t, %r2, %r2, %t; st.global.f32 [%buffer], %t;";
 
 #[test]
