@@ -107,7 +107,7 @@ fn a_stride_of_32_words_costs_31_more_passes_and_one_of_33_none() {
 fn an_atomic_without_a_result_holds_its_warp_only_if_the_model_says_so() {
     let step = "red.shared.add.u32 [tile], 1;";
     assert_eq!(each(&["ops.shared.latency=30"], "", step, 32), 30.0);
-    assert_eq!(each(&["sm.atomics_block_warp=false"], "", step, 32), 1.0);
+    assert_eq!(each(&["sm.atomics_block_warp=false", "constant_cache.size=0"], "", step, 32), 1.0);
 }
 
 #[test]
