@@ -47,7 +47,7 @@ enum Command {
         program: Vec<OsString>,
     },
     /// Simulate a built-in kernel; this needs no CUDA toolkit
-    Demo(Flags),
+    Demo(Flags<true>),
     /// Say whether a program will run, and if not, why and what to do
     #[command(after_help = doctor::HELP)]
     Doctor {

@@ -68,6 +68,10 @@ pub fn examine(path: &Path, elf: &Elf, findings: &mut Findings) {
             refused.entry(why).or_default().push(row.name);
         }
     }
+    let mut routines: Vec<&str> =
+        imports.iter().copied().filter(|name| math_libs::supports(name) == Some(false)).collect();
+    routines.sort_unstable();
+    refused.extend((!routines.is_empty()).then_some(("warpsim's cuBLAS and cuRAND do not implement it", routines)));
     for (why, names) in refused {
         findings.warning(
             format!("it imports {}, refused when called: {why}", some_of(&names)),

@@ -10,7 +10,7 @@ const WIDTH: u32 = 940;
 const LINE: u32 = 22;
 /// plotters sizes text in its own way: this comes out as about 13 pixels, and a character as under `CHARACTER` wide.
 const FONT: (&str, u32) = ("sans-serif", 16);
-const CHARACTER: u32 = 7;
+const CHARACTER: u32 = 8;
 const GRID: RGBColor = RGBColor(226, 230, 234);
 const INK: RGBColor = RGBColor(73, 82, 92);
 

@@ -2,6 +2,7 @@
 
 mod chart;
 mod kernel;
+mod lines;
 mod run;
 mod sweep;
 
@@ -83,4 +84,8 @@ fn table<Title: AsRef<str>>(header: &[Title], rows: impl IntoIterator<Item = Vec
             @for row in rows { tr { @for cell in row { td { (cell) } } } }
         } }
     }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
 }

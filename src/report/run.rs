@@ -11,7 +11,7 @@ use sim_core::stats::{CacheStats, KernelStats, Stalls, Timed, simt_efficiency};
 
 use super::chart::{self, Series, Span};
 use super::kernel::{Kernel, fold};
-use super::table;
+use super::{lines, percent, table};
 
 /// The most steps in the chart over time.
 const MAX_SPANS: usize = 1000;
@@ -71,12 +71,10 @@ pub fn render(run: Run) -> Result<Markup> {
             h2 { "Use of each resource" }
             p { "The share of its peak rate." }
             (utilization(&timed))
+            h2 { "Source lines" }
+            (lines::render(drawn))
         }
     })
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
 }
 
 fn stalls(kernels: &[&Kernel]) -> Result<Markup> {
@@ -96,7 +94,10 @@ fn stalls(kernels: &[&Kernel]) -> Result<Markup> {
 }
 
 fn roofline(kernels: &[&Kernel], config: &Config) -> Result<Markup> {
-    let (slope, peak) = (config.dram_bandwidth() / config.clock.core.0 as f64, f64::from(config.sm.count));
+    let (slope, peak) = (
+        config.dram_bandwidth() / config.clock.core.0 as f64,
+        f64::from(config.sm.count) * f64::from(config.sm.schedulers),
+    );
     anyhow::ensure!(slope.is_normal() && peak.is_normal(), "its model has no DRAM bandwidth or no schedulers");
     let instructions = |kernel: &Kernel| kernel.total(|timed| timed.machine_instructions).max(1.0);
     let intensity = |kernel: &Kernel| instructions(kernel) / kernel.total(|timed| timed.dram.bytes);
@@ -123,17 +124,20 @@ fn over_time(launches: &[KernelStats], kernels: &[&Kernel]) -> Result<Markup> {
         || launches.iter().filter_map(|launch| Some((launch, launch.timed.as_ref().filter(|timed| timed.cycles > 0)?)));
     let narrowest = timed().map(|(_, timed)| timed.cycles as f64).sum::<f64>() / MAX_SPANS as f64;
     let mut spans: Vec<Span> = Vec::new();
-    for (launch, timed) in timed() {
-        let (cycles, series) = (timed.cycles as f64, series.get(&*launch.name).copied().unwrap_or(kernels.len()));
+    let steps = timed().flat_map(|(launch, timed)| {
+        let series = series.get(&*launch.name).copied().unwrap_or(kernels.len());
+        timed.intervals().map(move |(cycles, ipc)| ((cycles.end - cycles.start) as f64, ipc, series))
+    });
+    for (cycles, ipc, series) in steps {
         match spans.last_mut() {
-            // Launches too short to see share a step.
+            // Steps too short to see are merged.
             Some(last) if (last.to - last.from).max(cycles) < narrowest => {
                 last.to += cycles;
-                last.value += (timed.ipc - last.value) * cycles / (last.to - last.from);
+                last.value += (ipc - last.value) * cycles / (last.to - last.from);
             }
             last => {
                 let from = last.map_or(0.0, |last| last.to);
-                spans.push(Span { from, to: from + cycles, value: timed.ipc, series });
+                spans.push(Span { from, to: from + cycles, value: ipc, series });
             }
         }
     }

@@ -18,8 +18,8 @@ use sim_core::stats::{csv, write_atomically};
 use crate::supervise;
 
 /// The columns of a launch that add up over a run, beside the counts in its nested tables.
-const SUMMED: [&str; 5] =
-    ["cycles", "microseconds", "warp_instructions", "thread_instructions", "machine_instructions"];
+const SUMMED: [&str; 6] =
+    ["cycles", "microseconds", "microjoules", "warp_instructions", "thread_instructions", "machine_instructions"];
 const NOT_COUNTS: [&str; 4] = ["grid", "block", "occupancy", "host"];
 
 #[derive(Serialize, Deserialize)]

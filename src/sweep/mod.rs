@@ -92,17 +92,17 @@ pub fn sweep(options: &Options) -> Result<ExitCode> {
     if options.slurm && !pending.is_empty() {
         slurm::run(&pending, &folder, at_once, &options.sbatch)?;
     } else {
-        run_here(
-            &pending,
-            &folder,
-            at_once.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get)),
-        )?;
+        run_here(&pending, &folder, at_once.unwrap_or_else(cores))?;
     }
     let speedups = results::write(&plan, &folder)?;
     print(speedups.table())?;
     speedups.failures.iter().take(LISTED_FAILURES).for_each(|failure| terminal::say(&format!("error: {failure}")));
     terminal::say(&format!("the table is in {}", shown.join(results::TABLE).display()));
     Ok(if speedups.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
 /// Writes the resolved configurations, and forgets the results that are to be redone.

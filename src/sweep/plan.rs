@@ -44,13 +44,7 @@ impl Plan {
     pub fn new(path: &Path) -> Result<Plan> {
         let study = Study::read(path)?;
         let home = std::path::absolute(path)?.with_file_name("");
-        let mut variants = Vec::new();
-        let combinations = combinations(&study)?;
-        for (name, configuration) in &study.configurations {
-            for choices in &combinations {
-                variants.push(Variant::new(name, configuration, choices, &home)?);
-            }
-        }
+        let variants = variants(&study, &home)?;
         let program = |(name, program): (&String, _)| {
             Program::new(name, program, &home).with_context(|| format!("program `{name}`"))
         };
@@ -73,6 +67,28 @@ impl Plan {
     pub fn runs(&self) -> impl Iterator<Item = (&Program, &Variant)> {
         self.programs.iter().flat_map(|program| self.variants.iter().map(move |variant| (program, variant)))
     }
+}
+
+/// Resolves every variant, on all cores, since there may be thousands.
+fn variants(study: &Study, home: &Path) -> Result<Vec<Variant>> {
+    let combinations = combinations(study)?;
+    let all: Vec<_> = study
+        .configurations
+        .iter()
+        .flat_map(|named| combinations.iter().map(move |choices| (named, choices)))
+        .collect();
+    let resolve =
+        |&((name, configuration), choices): &((&String, _), &Vec<_>)| Variant::new(name, configuration, choices, home);
+    std::thread::scope(|scope| {
+        let parts = all.chunks(all.len().div_ceil(super::cores()));
+        let workers: Vec<_> =
+            parts.map(|part| scope.spawn(move || part.iter().map(resolve).collect::<Result<Vec<_>>>())).collect();
+        let mut variants = Vec::with_capacity(all.len());
+        for worker in workers {
+            variants.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(variants)
+    })
 }
 
 /// Every way to take one value from each list. The last list varies fastest.

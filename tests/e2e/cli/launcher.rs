@@ -77,6 +77,51 @@ fn a_crash_keeps_the_statistics_so_far() {
     assert_eq!((&stats["partial"], &stats["kernels"][0]["name"]), (&true.into(), &"first()".into()));
 }
 
+#[test]
+fn many_first_runs_at_once_unpack_the_libraries_safely() {
+    let (cache, program) = (tempfile::tempdir().unwrap(), steps());
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                simulate(&[], &program)
+                    .arg("first")
+                    .env("XDG_CACHE_HOME", cache.path())
+                    .finish()
+                    .succeeds()
+                    .says("1 launch")
+            });
+        }
+    });
+}
+
+#[test]
+fn a_home_that_is_unwritable_or_has_spaces_will_do() {
+    let folder = tempfile::tempdir().unwrap();
+    for home in [Path::new("/dev/null/home"), &folder.path().join("my home")] {
+        let mut run = simulate(&[], steps());
+        run.arg("first").env_remove("XDG_CACHE_HOME").env("HOME", home).env("TMPDIR", folder.path());
+        run.finish().succeeds().says("1 launch");
+    }
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn gdb_can_stop_a_program_and_go_on() {
+    let mut run = simulate(&[], "gdb");
+    run.args([
+        "-batch",
+        "-nx",
+        "-iex=set debuginfod enabled off",
+        "-ex=break main",
+        "-ex=run",
+        "-ex=backtrace",
+        "-ex=continue",
+        "--args",
+    ]);
+    let session = run.arg(steps()).arg("first").finish().succeeds().says("1 launch").stdout;
+    assert!(session.contains("in main") && session.contains("exited normally"), "{session}");
+}
+
 /// Runs a command on a terminal, presses Ctrl-C once a progress bar shows, and prints what the terminal got.
 const TERMINAL: &str = "
 import contextlib, os, pty, sys

@@ -1,8 +1,10 @@
 //! The `warpsim` command.
 
 mod doctor;
+mod experiments;
 mod launcher;
 mod machine;
+mod manual;
 mod report;
 mod sweep;
 

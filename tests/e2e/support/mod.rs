@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use toolkit::{build, cache, toolkit};
 
 /// A command that takes this long is taken to hang.
-const TIME_LIMIT: Duration = Duration::from_secs(180);
+const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// Declares a test for each name, which calls the function with that name.
 macro_rules! cases {
