@@ -28,7 +28,6 @@ fn getting_started() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
 fn the_example_study() {
     follow("docs/experiments.md").says("36 of 36 runs").says("report.html");
 }
