@@ -43,7 +43,6 @@ pub(crate) enum Progress {
 /// A launch that has ended.
 pub(crate) struct Finished {
     pub launch: Arc<Launch>,
-    pub start: u64,
     pub end: u64,
     pub counts: Counts,
     pub timed: Option<Timed>,

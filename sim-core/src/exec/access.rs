@@ -166,14 +166,16 @@ fn admit<A: Word>(
 ) -> Option<Checked> {
     let mut checked =
         Checked { bias: at.host.wrapping_sub(extent.low as usize), lane_stride: at.lane_stride, logged: None };
-    if cx.port.traces | cx.probes.watch.is_some() {
-        let shift = at.address.wrapping_sub(extent.low);
+    let range = || at.address..at.address + (extent.high - extent.low) + bytes;
+    if cx.port.traces
+        || cx.probes.watch.as_ref().is_some_and(|watch| !watch.is_settled(cx.pc_of(op), at.space, &range()))
+    {
+        let (shift, range) = (at.address.wrapping_sub(extent.low), range());
         let (row, mut addresses) = (cx.window.row::<A>(Slot(op.a)), [0; WARP_SIZE]);
         for lane in 0..WARP_SIZE {
             addresses[lane] = row[lane].into().wrapping_add(shift);
         }
         let access = Access { space: at.space, kind, bytes: bytes as u32, lanes, addresses };
-        let range = at.address..extent.high.wrapping_add(shift) + bytes;
         if at.space == Space::Global && cx.port.mode != Mode::Direct {
             let suspect = kind == AccessKind::Read && cx.port.may_be_dirty(range.start, range.end);
             if cx.port.mode == Mode::Probing || kind == AccessKind::Atomic || (suspect && meets_log(cx, &access)) {

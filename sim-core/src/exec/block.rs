@@ -147,17 +147,9 @@ impl Block {
         self.warps[warp].paths.current.lanes
     }
 
-    /// Runs a ready warp's next operation, and gives the lanes that took part. The port then holds its accesses.
-    #[inline]
-    pub fn step(&mut self, warp: usize, port: &mut Port) -> Result<LaneMask, Fault> {
-        port.accesses.clear();
-        self.run(warp, port, &mut 1)?;
-        Ok(self.warps[warp].last_lanes)
-    }
-
     /// Runs a warp for as long as it can, taking each operation off the budget.
     ///
-    /// Behind a deferring port the budget must be 1, since only the caller knows which results are pending.
+    /// Behind a deferring port, the caller must end the budget before any use of an atomic's pending result.
     pub fn run(&mut self, warp: usize, port: &mut Port, budget: &mut u32) -> Result<Stop, Fault> {
         port.refresh();
         while let Peek::Ready(_) = self.peek(warp) {

@@ -12,8 +12,6 @@ use super::watch::Notes;
 use crate::tools::coverage::Counters;
 
 pub(crate) struct Kernel {
-    /// The name in the PTX.
-    pub symbol: String,
     /// The demangled name.
     pub name: String,
     pub params: Vec<Param>,
@@ -31,9 +29,7 @@ pub(crate) struct Kernel {
     pub info: Vec<OpInfo>,
     /// The operations of each function, the kernel's first.
     pub functions: Vec<Range<u32>>,
-    /// A bound on the numbers in [`OpInfo::reads`] and [`OpInfo::writes`].
-    pub slots: u32,
-    /// The red zones in shared memory, which no figure above includes.
+    /// The reserved bytes and the red zones in shared memory, which no figure above includes.
     pub(super) shared_padding: u32,
     pub(super) notes: Notes,
     /// One for each function, if coverage is measured.

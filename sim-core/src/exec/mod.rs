@@ -10,6 +10,7 @@ mod block;
 mod call;
 mod collective;
 mod context;
+mod converged;
 mod extension;
 mod fault;
 pub(crate) mod image;

@@ -2,6 +2,11 @@
 
 use super::{Context, WARP_SIZE};
 
+/// The zeroed bytes before the shared variables of a kernel that asks where they are. Cooperative groups keep their
+/// scratch space there.
+pub(super) const RESERVED_SHARED: u32 = 1024;
+pub(super) const RESERVED_PREFIX: &str = "reserved_smem_offset_";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Special {
     ThreadId(u8),
@@ -22,7 +27,7 @@ pub(crate) enum Special {
     Workspace(u8),
     DynamicShared,
     TotalShared,
-    Zero,
+    Constant(u32),
 }
 
 impl Special {
@@ -37,7 +42,7 @@ impl Special {
                 "nctaid" => Special::GridSize(dimension),
                 _ => return None,
             };
-            return Some(if dimension < 3 { special } else { Special::Zero });
+            return Some(if dimension < 3 { special } else { Special::Constant(0) });
         }
         let numbered =
             |prefix| name.strip_prefix(prefix).is_some_and(|n: &str| n.trim_end_matches("_64").parse::<u8>().is_ok());
@@ -61,9 +66,10 @@ impl Special {
             "envreg2" => Special::Workspace(0),
             "dynamic_smem_size" => Special::DynamicShared,
             "total_smem_size" | "aggr_smem_size" => Special::TotalShared,
-            // No launch is a cluster launch, no shared memory is reserved and no performance counter is set up.
-            "is_explicit_cluster" => Special::Zero,
-            _ if numbered("envreg") || numbered("pm") || name.starts_with("reserved_smem_offset_") => Special::Zero,
+            "reserved_smem_offset_end" | "reserved_smem_offset_cap" => Special::Constant(RESERVED_SHARED),
+            // Reserved shared memory comes first, no launch is a cluster launch and no performance counter is set up.
+            "is_explicit_cluster" => Special::Constant(0),
+            _ if numbered("envreg") || numbered("pm") || name.starts_with(RESERVED_PREFIX) => Special::Constant(0),
             _ => return None,
         })
     }
@@ -93,7 +99,7 @@ impl Special {
             Special::Workspace(shift) => launch.workspace >> shift,
             Special::DynamicShared => launch.dynamic_shared.into(),
             Special::TotalShared => launch.shared_bytes().into(),
-            Special::Zero => 0,
+            Special::Constant(value) => value.into(),
         }
     }
 }

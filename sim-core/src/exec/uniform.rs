@@ -1,4 +1,4 @@
-//! The fast paths of predicate logic, and of moves from the launch's geometry and arguments.
+//! The fast paths of predicate logic, and of moves that are not from one row to another.
 
 use super::op::Op;
 use super::registers::{Slot, Word};
@@ -30,6 +30,26 @@ pub(super) static PARAM_64: &Handler = handler!(|cx, op, lanes| param::<u64>(cx,
 /// The local address of the offset `a` in the function's stack frame.
 pub(super) static FRAME_ADDRESS: &Handler =
     handler!(|cx, op, lanes| splat(cx, op.d, lanes, u64::from(cx.frame.stack) + u64::from(op.a)));
+
+/// The low half of `a` goes to `d` and the high half to `b`, unless they are [`Op::NO_RESULT`].
+pub(super) static UNPACK_32: &Handler = handler!(|cx, op, lanes| unpack::<u32>(cx, op, lanes));
+pub(super) static UNPACK_64: &Handler = handler!(|cx, op, lanes| unpack::<u64>(cx, op, lanes));
+
+#[inline(always)]
+fn unpack<W: Word>(cx: &Context, op: &Op, lanes: LaneMask) -> bool {
+    let (row, mut low, mut high) = (cx.window.row::<W>(Slot(op.a)), [0; WARP_SIZE], [0; WARP_SIZE]);
+    for lane in 0..WARP_SIZE {
+        let word: u64 = row[lane].into();
+        (low[lane], high[lane]) = (word as u32, (word >> (4 * size_of::<W>())) as u32);
+    }
+    if op.d != Op::NO_RESULT {
+        cx.window.set_row(Slot(op.d), lanes, low);
+    }
+    if op.b != Op::NO_RESULT {
+        cx.window.set_row(Slot(op.b), lanes, high);
+    }
+    true
+}
 
 #[inline(always)]
 fn logic(cx: &Context, op: &Op, lanes: LaneMask, combine: impl Fn(u32, u32) -> u32) -> bool {

@@ -74,7 +74,7 @@ impl Engine for Functional {
     fn start(&mut self, launch: Arc<Launch>) {
         let (counts, host_time) = Default::default();
         let grid = Grid::new(launch.clone());
-        let summary = Finished { launch, start: self.now, end: self.now, counts, timed: None, host_time, fault: None };
+        let summary = Finished { launch, end: self.now, counts, timed: None, host_time, fault: None };
         self.running.push_back(Running { grid, summary, watchdog: Watchdog::default(), stall: None });
     }
 

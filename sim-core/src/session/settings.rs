@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::SessionError;
 use crate::config::Config;
 use crate::selective::Selection;
-use crate::tools::{Kinds, Options};
+use crate::tools::Options;
 
 /// The most simulated GPUs in a run.
 pub const MAX_DEVICES: u32 = 16;
@@ -94,7 +94,7 @@ pub const FLAGS: &[Flag] = &[
         needs_timing(settings).and_then(|()| text.parse()).map(|chosen| settings.time_only = Some(chosen))
     }),
     flag("check", "", "Check kernels for bugs: of every kind, or as in --check=race,leak", |settings, text| {
-        Kinds::parse(text).map(|kinds| settings.tools.checks = kinds)
+        settings.tools.choose_checks(text)
     }),
     flag("suppress", "FILE", "Hide the findings that match the file's `KIND PATTERN` lines", |settings, text| {
         needs_check(settings).and_then(|()| settings.tools.read_suppressions(text))

@@ -171,7 +171,7 @@ impl Gpu {
         let report = self.report(&running, end);
         let timed = Some(Timed { blocks: running.blocks, ..report });
         self.sms.iter_mut().for_each(Sm::drop_idle_executors);
-        Finished { launch, start: running.start, end, counts, timed, host_time: running.host_time, fault }
+        Finished { launch, end, counts, timed, host_time: running.host_time, fault }
     }
 
     /// Ends every launch, as a fault does on a card, and starts afresh.

@@ -5,6 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, source};
+use crate::session::terminal::short_name;
+
+/// Template libraries make names of thousands of characters.
+const LONG_NAME: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Finding {
@@ -51,7 +55,8 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "error[{}]: {}", self.kind, self.headline)?;
         if !self.kernel.is_empty() {
-            write!(f, "\n  in kernel {}", self.kernel)?;
+            let name = if self.kernel.len() > LONG_NAME { short_name(&self.kernel) } else { self.kernel.clone() };
+            write!(f, "\n  in kernel {name}")?;
         }
         for place in &self.places {
             write!(f, "\n  {}: {}", place.position(), place.label)?;

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::findings::stderr_identity;
 use super::suppress::Suppressions;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Options {
     pub checks: Kinds,
     pub suppressions: Suppressions,
+    /// The standard error that the user reads.
+    pub stderr: Option<(u64, u64)>,
     pub sarif: Option<PathBuf>,
     pub shuffle: Option<u64>,
     pub lcov: Option<PathBuf>,
@@ -27,6 +30,11 @@ impl Options {
 
     pub fn needs_folder(&self) -> bool {
         self.wants_coverage() || self.checks.any()
+    }
+
+    pub fn choose_checks(&mut self, list: &str) -> Result<(), String> {
+        (self.checks, self.stderr) = (Kinds::parse(list)?, stderr_identity());
+        Ok(())
     }
 
     pub fn read_suppressions(&mut self, path: &str) -> Result<(), String> {

@@ -9,7 +9,7 @@ use crate::exec::collective::{Collective, Kind};
 use crate::exec::op::{Control, Op};
 use crate::exec::ops::exchange::{Exchange, Reduction};
 use crate::exec::ops::{has, type_of};
-use crate::exec::{Dst, LaneMask, Src, WarpOp};
+use crate::exec::{Dst, LaneMask, Src, WarpOp, converged};
 
 const WHOLE_WARP: Option<Src> = Some(Src::Immediate(LaneMask::ALL.0 as u64));
 const UNUSED: Src = Src::Immediate(0);
@@ -47,7 +47,7 @@ pub(super) fn lower(instruction: &Instruction, operands: &mut Operands) -> Resul
     for (input, operand) in operation.inputs.iter_mut().zip(rest) {
         *input = operands.src(operand, ty)?;
     }
-    Ok(control(operands, Control::Collective(operation)))
+    Ok(Op { handler: converged::handler_for(kind), ..control(operands, Control::Collective(operation)) })
 }
 
 /// An extension that waits for its whole warp.

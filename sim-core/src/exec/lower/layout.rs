@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::control::may_poll;
 use crate::exec::call::STACK_LIMIT;
 use crate::exec::registers::{Frame, Slot};
+use crate::exec::special::{RESERVED_PREFIX, RESERVED_SHARED};
 use crate::exec::watch::RED_ZONE;
 use crate::exec::{Module, Param};
 
@@ -29,7 +30,7 @@ pub(super) struct Layout<'a> {
     pub shared: FxHashMap<Item, u32>,
     pub static_shared: u32,
     pub dynamic_shared_start: u32,
-    /// The part of that which is red zones, and the variables between them.
+    /// The part of that which is reserved or red zones, and the variables between them.
     pub shared_padding: u32,
     pub shared_variables: Vec<(Range<u64>, String)>,
     pub params: Vec<Param>,
@@ -203,6 +204,11 @@ impl<'a> Layout<'a> {
     fn place_shared(&mut self) -> Result<(), String> {
         let mut arena = Arena::new(SHARED_LIMIT, "shared memory");
         let (red_zone, mut variables) = (self.red_zone(), Vec::new());
+        let mut operands = self.functions.iter().flat_map(|f| &f.body.instructions).flat_map(|i| &i.operands);
+        let asks =
+            operands.any(|operand| matches!(operand, Operand::Special(name) if name.starts_with(RESERVED_PREFIX)));
+        let reserved = if asks { RESERVED_SHARED } else { 0 };
+        arena.end = reserved;
         let mut place = |variable: &Variable| {
             arena.end += red_zone;
             let start = arena.place(variable)?;
@@ -236,9 +242,10 @@ impl<'a> Layout<'a> {
             }
             self.functions[number].variables = offsets;
         }
-        self.static_shared = arena.end - red_zone * variables.len() as u32;
-        self.shared_padding = red_zone * (variables.len() as u32 + 1);
+        self.static_shared = arena.end - reserved - red_zone * variables.len() as u32;
+        self.shared_padding = reserved + red_zone * (variables.len() as u32 + 1);
         self.dynamic_shared_start = (arena.end + red_zone).next_multiple_of(dynamic_alignment);
+        variables.splice(..0, asks.then(|| (0..reserved.into(), "reserved".to_owned())));
         self.shared_variables = variables;
         Ok(())
     }

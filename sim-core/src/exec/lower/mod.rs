@@ -50,7 +50,6 @@ pub(super) fn kernel(module: &Module, unit: usize, index: usize) -> Result<Kerne
         local_bytes: layout.functions.iter().map(|function| function.declared_local_bytes).collect(),
     });
     Ok(Kernel {
-        symbol: own.header.name.clone(),
         name: demangle(&own.header.name),
         params: layout.params.clone(),
         param_bytes: layout.params.last().map_or(0, |param| param.offset + param.size),
@@ -63,7 +62,6 @@ pub(super) fn kernel(module: &Module, unit: usize, index: usize) -> Result<Kerne
         live_registers: layout.functions.iter().map(|f| f.allocation.peak_words).max().unwrap_or(0),
         tuning: own.header.tuning.clone(),
         target: module.linked().units()[unit].target,
-        slots: layout.functions.iter().map(|f| f.size.predicates + f.size.narrow + f.size.wide).max().unwrap_or(0),
         info,
         functions,
         program,

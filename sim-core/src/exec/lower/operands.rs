@@ -132,7 +132,9 @@ impl<'a> Operands<'a> {
         let base = if let Operand::Address(base, _) = operand { base } else { operand };
         match (space, base) {
             (Some(Space::Param), Operand::Symbol(Symbol::Declared(_), _)) => Some(Space::Local),
-            (Some(Space::Param), Operand::Symbol(..)) if !self.function.header.is_kernel => Some(Space::Local),
+            (Some(Space::Param), _) if !self.function.header.is_kernel && !matches!(operand, Operand::Reg(_)) => {
+                Some(Space::Local)
+            }
             _ => space,
         }
     }

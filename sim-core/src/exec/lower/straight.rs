@@ -122,9 +122,24 @@ fn mov(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String>
     let fast = match (bits, &results[..]) {
         (64, &[result]) => vector(&TABLE[VectorOp::Pack64 as usize], result, &sources, operands),
         (32, &[result]) => vector(&TABLE[VectorOp::Pack32 as usize], result, &sources, operands),
+        (32 | 64, &[low, high]) => unpack([low, high], &sources, bits),
         _ => None,
     };
     Ok(fast.unwrap_or_else(|| extension(operands, Box::new(Repack { bits, sources, results }))))
+}
+
+fn unpack([low, high]: [Dst; 2], sources: &[Src], bits: u32) -> Option<Op> {
+    let (handler, Slot(a)) = match (sources, bits) {
+        (&[Src::Narrow(slot)], 32) => (uniform::UNPACK_32, slot),
+        (&[Src::Wide(slot)], 64) => (uniform::UNPACK_64, slot),
+        _ => return None,
+    };
+    Some(Op::total(handler, [optional_result(low)?, a, optional_result(high)?, 0]))
+}
+
+/// The field for a narrow result that may be a sink.
+fn optional_result(result: Dst) -> Option<u32> {
+    if result == Dst::Sink { Some(Op::NO_RESULT) } else { result_slot(result, File::Narrow).map(|slot| slot.0) }
 }
 
 fn cvta(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String> {
@@ -176,15 +191,10 @@ fn atomic(instruction: &Instruction, operands: &mut Operands) -> Result<Op, Stri
     }
     let (space, address, element) = (atom.space, atom.address, atom.elements[0]);
     let op = extension(operands, Box::new(atom));
-    let d = if element.result == Dst::Sink {
-        Some(Op::NO_RESULT)
-    } else {
-        result_slot(element.result, File::Narrow).map(|d| d.0)
-    };
     let is_addition = has(instruction, "add")
         && matches!(type_of(instruction)?, Type::U32 | Type::S32)
         && vector_length(instruction) == 1;
-    Ok(match (is_addition, d, operands.slot(element.operands[0][0], File::Narrow)) {
+    Ok(match (is_addition, optional_result(element.result), operands.slot(element.operands[0][0], File::Narrow)) {
         (true, Some(d), Some(Slot(b))) => {
             accessing(Op { space, d, b, ..op }, AccessKind::Atomic, address, None, operands)
         }

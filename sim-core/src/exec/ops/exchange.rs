@@ -88,17 +88,22 @@ impl Exchange {
     /// The lane that a shuffle reads, if that is in range.
     #[inline(always)]
     pub fn source_lane(self, inputs: &Inputs, lane: usize) -> Option<usize> {
-        // `c` packs the bits that select a segment of the warp above the last lane that may be read within it.
-        let (b, c, lane) = (inputs.values[1][lane] as i32 & 31, inputs.values[2][lane] as i32, lane as i32);
-        let segment = (c >> 8) & 31;
+        let (source, is_valid) = self.source(lane as i32, inputs.values[1][lane] as i32, inputs.values[2][lane] as i32);
+        is_valid.then_some(source as usize)
+    }
+
+    /// `c` packs the bits that select a segment of the warp above the last lane that may be read within it.
+    #[inline(always)]
+    pub fn source(self, lane: i32, b: i32, c: i32) -> (i32, bool) {
+        let (b, segment) = (b & 31, (c >> 8) & 31);
         let limit = (lane & segment) | (c & 31 & !segment);
         let source = match self {
-            Exchange::ShuffleUp => return (lane - b >= limit).then_some((lane - b) as usize),
+            Exchange::ShuffleUp => lane - b,
             Exchange::ShuffleDown => lane + b,
             Exchange::ShuffleXor => lane ^ b,
             _ => (lane & segment) | (b & !segment),
         };
-        (source <= limit).then_some(source as usize)
+        (source, if self == Exchange::ShuffleUp { source >= limit } else { source <= limit })
     }
 }
 

@@ -13,7 +13,7 @@ fn started(fixture: &Fixture, buffer: u64) -> (Block, Port) {
 
 fn run_until_blocked(block: &mut Block, port: &mut Port) -> Peek {
     while let Peek::Ready(_) = block.peek(0) {
-        block.step(0, port).unwrap();
+        block.run(0, port, &mut 1).unwrap();
     }
     block.peek(0)
 }

@@ -37,6 +37,21 @@ pub(super) struct Flushed(pub f32);
 /// An `f64` rounded to `f32`. A NaN keeps part of its payload.
 pub(super) struct Narrowed(pub f32);
 
+/// A result that is right if it is a normal number.
+pub(super) struct Normal(pub f32);
+
+/// A result whose last 12 bits are unsure. It rounds to the right `f32` unless it is close to a tie, or not normal.
+pub(super) struct Estimate(pub f64);
+
+impl Estimate {
+    #[inline(always)]
+    fn is_delicate(&self) -> bool {
+        const DROPPED: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+        let from_tie = (self.0.to_bits() as u32 % (1 << DROPPED)).abs_diff(1 << (DROPPED - 1));
+        (from_tie < 1 << 12) | self.0.is_nan() | ((self.0 != 0.0) & (self.0.abs() < f32::MIN_POSITIVE.into()))
+    }
+}
+
 macro_rules! inputs {
     ($($ty:ty: $file:ident $word:ty, |$w:ident| $decode:expr;)*) => {$(
         impl Input for $ty {
@@ -100,7 +115,9 @@ outputs! {
     f32: Narrow u32, |v| canonical(v);
     // Which NaN it should be depends on the operands.
     f64: Wide u64, |v| v.to_bits(), declines v.is_nan();
-    Flushed: Narrow u32, |v| canonical(super::flush(v.0)), declines v.0.abs() == f32::MIN_POSITIVE;
+    Flushed: Narrow u32, |v| canonical(super::math::flush(v.0)), declines v.0.abs() == f32::MIN_POSITIVE;
+    Normal: Narrow u32, |v| v.0.to_bits(), declines !v.0.is_normal();
+    Estimate: Narrow u32, |v| (v.0 as f32).to_bits(), declines v.is_delicate();
     Narrowed: Narrow u32, |v| v.0.to_bits(), declines v.0.is_nan();
 }
 

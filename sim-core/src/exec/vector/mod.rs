@@ -4,11 +4,14 @@
 //! it must be total. Tests hold every entry to the meaning in [`super::scalar`].
 
 mod lane;
+mod math;
 #[cfg(test)]
 mod tests;
 
 pub(super) use lane::File;
-use lane::{Flushed, Input, Narrowed, Output};
+use lane::{Estimate, Flushed, Input, Narrowed, Normal, Output};
+
+use math::{exp2, flush, fma_down, quotient, rank, signed_quotient, truncate};
 
 use super::registers::Slot;
 use super::simd::{Handler, handler};
@@ -79,6 +82,7 @@ vector_ops! {
     RemS32 "rem.s32" |a: i32, b: i32| -> i32 { if b == 0 { -1 } else { a.wrapping_sub(signed_quotient(a, b).wrapping_mul(b)) } }
     Add64 "add.s64 add.u64" |a: u64, b: u64| -> u64 { a.wrapping_add(b) }
     Sub64 "sub.s64 sub.u64" |a: u64, b: u64| -> u64 { a.wrapping_sub(b) }
+    Neg64 "neg.s64" |a: u64| -> u64 { a.wrapping_neg() }
     Mul64 "mul.lo.s64 mul.lo.u64" |a: u64, b: u64| -> u64 { a.wrapping_mul(b) }
     Mad64 "mad.lo.s64 mad.lo.u64" |a: u64, b: u64, c: u64| -> u64 { a.wrapping_mul(b).wrapping_add(c) }
 
@@ -149,6 +153,10 @@ vector_ops! {
     RcpFtz "rcp.approx.ftz.f32 rcp.rn.ftz.f32" |a: f32| -> Flushed { Flushed(flush(a).recip()) }
     SqrtFtz "sqrt.approx.ftz.f32 sqrt.rn.ftz.f32" |a: f32| -> f32 { flush(a).sqrt() }
     RsqrtFtz "rsqrt.approx.ftz.f32" |a: f32| -> f32 { f64::from(flush(a)).sqrt().recip() as f32 }
+    // `expf` is built on these two.
+    FmaDown "fma.rm.f32" |a: f32, b: f32, c: f32| -> Normal { Normal(fma_down(a, b, c)) }
+    Ex2Ftz "ex2.approx.ftz.f32" |a: f32| -> Estimate { Estimate(if a < -127.0 { 0.0 } else { exp2(a) }) }
+    Ex2 "ex2.approx.f32" |a: f32| -> Estimate { Estimate(if a < -151.0 { 0.0 } else { exp2(a) }) }
     AddF64 "add.f64 add.rn.f64" |a: f64, b: f64| -> f64 { a + b }
     SubF64 "sub.f64 sub.rn.f64" |a: f64, b: f64| -> f64 { a - b }
     MulF64 "mul.f64 mul.rn.f64" |a: f64, b: f64| -> f64 { a * b }
@@ -176,41 +184,4 @@ vector_ops! {
     FloorF32 "cvt.rmi.f32.f32" |a: f32| -> f32 { a.floor() }
     TruncF32 "cvt.rzi.f32.f32" |a: f32| -> f32 { a.trunc() }
     SaturateF32 "cvt.sat.f32.f32" |a: f32| -> f32 { if a > 1.0 { 1.0 } else if a > 0.0 { a } else { 0.0 } }
-}
-
-/// Adding this to a whole number below 2^52 leaves the number in the low bits.
-const INTEGER_BITS: f64 = (1u64 << 52) as f64;
-
-/// Vector units divide only floats, and an `f64` quotient of 32-bit numbers never rounds up to the next integer.
-#[inline(always)]
-fn quotient(a: u32, b: u32) -> u32 {
-    ((f64::from(a) / f64::from(b)).trunc() + INTEGER_BITS).to_bits() as u32
-}
-
-#[inline(always)]
-fn signed_quotient(a: i32, b: i32) -> i32 {
-    let magnitude = quotient(a.unsigned_abs(), b.unsigned_abs()) as i32;
-    if (a ^ b) < 0 { magnitude.wrapping_neg() } else { magnitude }
-}
-
-/// `a as i32`, in a form that the compiler vectorises.
-#[inline(always)]
-fn truncate(a: f32) -> i32 {
-    const LIMIT: f32 = -(i32::MIN as f32);
-    let small = if a.abs() < LIMIT { a } else { 0.0 };
-    // SAFETY: `small` is a number inside the range of `i32`.
-    let whole: i32 = unsafe { small.to_int_unchecked() };
-    whole | if a >= LIMIT { i32::MAX } else { 0 } | if a <= -LIMIT { i32::MIN } else { 0 }
-}
-
-/// An integer that sorts like the number, with -0 below +0.
-#[inline(always)]
-fn rank(a: f32) -> i32 {
-    let bits = a.to_bits() as i32;
-    bits ^ ((bits >> 31) & i32::MAX)
-}
-
-#[inline(always)]
-fn flush(a: f32) -> f32 {
-    if a.abs() < f32::MIN_POSITIVE { 0f32.copysign(a) } else { a }
 }

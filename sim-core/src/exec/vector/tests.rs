@@ -22,7 +22,7 @@ fn value() -> impl Strategy<Value = u64> {
         .chain([0x8000, 32, 64, 256])
         .collect();
     let near_edge = (prop::sample::select(edges), -1..=1i64).prop_map(|(edge, step)| edge.wrapping_add_signed(step));
-    prop_oneof![2 => near_edge, 1 => any::<u64>(), 1 => 0..70u64, 1 => (-9.0..9.0f32).prop_map(|x| x.to_bits().into())]
+    prop_oneof![2 => near_edge, 1 => any::<u64>(), 1 => 0..70u64, 1 => (-160.0..140.0f32).prop_map(|x| x.to_bits().into()), 1 => (-9.0..9.0f32).prop_map(|x| x.to_bits().into())]
 }
 
 /// Each thread has three inputs, a word that says whether it takes part, and the result.

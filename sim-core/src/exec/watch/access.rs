@@ -28,7 +28,48 @@ pub(super) enum Shadow {
     Allocation(usize),
 }
 
+/// What one operation accessed last.
+#[derive(Clone, Default)]
+pub(super) struct Hint {
+    /// The allocation or the shared variable.
+    index: u32,
+    /// Addresses at which the operation can neither be at fault nor change what is known.
+    settled: Range<u64>,
+    /// How many bytes were undefined when that was last looked into.
+    tried_at: u64,
+}
+
 impl Watch {
+    /// Whether an access needs no looking at. Shared offsets and global addresses are too far apart to be confused.
+    #[inline(always)]
+    pub fn is_settled(&self, pc: u32, space: Space, range: &Range<u64>) -> bool {
+        let settled = &self.hints[pc as usize].settled;
+        settled.start <= range.start && range.end <= settled.end && space != Space::Local
+    }
+
+    /// Lets an operation's further accesses pass if all that it touches is defined, and only bounds are left to check.
+    fn settle(&mut self, cx: &Context, state: &mut State, pc: u32, shadow: Shadow) {
+        let Hint { index, tried_at, .. } = self.hints[pc as usize];
+        let area = self.area(state, shadow);
+        let bounds =
+            if let Shadow::Shared = shadow { shared_variable(cx, index as usize).0 } else { area.bounds.clone() };
+        let undefined = area.undefined_bytes();
+        let is_news = matches!(shadow, Shadow::Shared) && undefined != tried_at;
+        if undefined == 0 || (is_news && area.is_defined(bounds.start, bounds.end - bounds.start)) {
+            let hint = &mut self.hints[pc as usize];
+            self.settled.extend(hint.settled.is_empty().then_some(pc));
+            hint.settled = bounds;
+        } else {
+            self.hints[pc as usize].tried_at = undefined;
+        }
+    }
+
+    pub(super) fn unsettle(&mut self) {
+        for pc in self.settled.drain(..) {
+            (self.hints[pc as usize].settled, self.hints[pc as usize].tried_at) = (0..0, 0);
+        }
+    }
+
     /// Sees an access before it happens. `range` covers it. Gives `false` if it must come again lane by lane.
     #[inline(never)]
     pub fn access(&mut self, cx: &Context, pc: u32, access: &Access, range: Range<u64>, manner: Manner) -> bool {
@@ -70,6 +111,13 @@ impl Watch {
         if access.kind != AccessKind::Read {
             self.written(cx, state, pc, access, shadow, range);
         }
+        let needs_writes = self.checker.kinds.has(Kind::Barrier) || self.checker.kinds.has(Kind::WarpSync);
+        if !self.checker.kinds.orders_accesses()
+            && (access.kind == AccessKind::Read || !needs_writes)
+            && !self.is_tainted(cx.warp)
+        {
+            self.settle(cx, state, pc, shadow);
+        }
         true
     }
 
@@ -110,7 +158,7 @@ impl Watch {
     /// Finds the one variable or allocation that holds all of a range.
     #[inline]
     fn shadow(&mut self, cx: &Context, state: &mut State, pc: u32, space: Space, range: &Range<u64>) -> Option<Shadow> {
-        let hint = &mut self.hints[pc as usize];
+        let hint = &mut self.hints[pc as usize].index;
         if space == Space::Shared {
             let count = cx.launch.kernel.notes.shared_variables.len() as u32;
             let holds = |index: u32| {

@@ -19,6 +19,7 @@ use super::op::NEVER;
 use super::{Context, LaneMask, Launch, WARP_SIZE};
 use crate::tools::Kind;
 use crate::tools::check::{Area, Checker, Witness};
+use access::Hint;
 use sync::Meetings;
 use taint::Taint;
 
@@ -35,8 +36,9 @@ pub(super) struct Watch {
     released: FxHashMap<u64, Witness>,
     gathered: FxHashMap<usize, Witness>,
     warps: Vec<WarpWatch>,
-    /// For each `pc`, the allocation or shared variable that it accessed last.
-    hints: Vec<u32>,
+    hints: Vec<Hint>,
+    /// The `pc` of each hint that is settled.
+    settled: Vec<u32>,
     /// Whether one operation can lead to another.
     reaches: FxHashMap<(u32, u32), bool>,
 }
@@ -52,6 +54,8 @@ struct WarpWatch {
     releases: Witness,
     /// The lanes of its last fence, unless it has done or learnt anything since.
     fenced: LaneMask,
+    /// The time of the barrier before which the block's reads are part of `releases`.
+    reads_released: u32,
     /// The `pc` of each lane's latest write.
     last_write: Row<u32>,
     taint: Taint,
@@ -66,8 +70,8 @@ impl Watch {
         state.launches.blocks += 1;
         drop(state);
         let shared = Area::new(0..launch.shared_storage().into(), false, true);
-        let (released, gathered, warps, reaches) = Default::default();
-        let (launch, hints) = (launch.clone(), vec![0; launch.kernel.info.len()]);
+        let (released, gathered, warps, reaches, settled) = Default::default();
+        let (launch, hints) = (launch.clone(), vec![Hint::default(); launch.kernel.info.len()]);
         Some(Box::new(Watch {
             checker,
             launch,
@@ -79,6 +83,7 @@ impl Watch {
             gathered,
             warps,
             hints,
+            settled,
             reaches,
         }))
     }
@@ -88,6 +93,10 @@ impl Watch {
         (self.index, self.barrier) = (index, self.checker.lock().tick());
         if self.checker.kinds.has(Kind::Uninitialized) {
             self.shared.undefine_all();
+            // Only the reserved bytes have no red zone before them.
+            let reserved = self.launch.kernel.notes.shared_variables.first().filter(|(bounds, _)| bounds.start == 0);
+            reserved.into_iter().for_each(|(bounds, _)| self.shared.define(0, bounds.end));
+            self.unsettle();
         }
         self.released.clear();
         self.gathered.clear();

@@ -45,6 +45,31 @@ impl Watch {
         if note.releases {
             self.fence_with(state, cx.warp, access.lanes);
         }
+        if !self.compare(cx, state, pc, access, shadow, manner) {
+            return false;
+        }
+        let is_shared = matches!(shadow, Shadow::Shared);
+        if note.class == Class::Plain {
+            self.warps[cx.warp].fenced = LaneMask::NONE;
+        } else {
+            if access.kind == AccessKind::Write && !is_shared {
+                self.release_reads(state, cx.warp);
+            }
+            self.synchronise(state, cx.warp, access, is_shared);
+        }
+        true
+    }
+
+    fn compare(
+        &mut self,
+        cx: &Context,
+        state: &mut State,
+        pc: u32,
+        access: &Access,
+        shadow: Shadow,
+        manner: Manner,
+    ) -> bool {
+        let note = cx.launch.kernel.notes.operations[pc as usize];
         let base = Record::new(state.time, self.slot, self.index, cx.blame(pc), note.class);
         let State { launches, knowledge, areas, .. } = state;
         let (area, horizon, is_shared) = match shadow {
@@ -62,35 +87,46 @@ impl Watch {
             history.last_change = base.time;
         }
         let looks_back = history.last_change >= horizon;
-        let mut found = None;
-        for lane in if is_corners { CORNERS } else { access.lanes } {
-            let mut offset = access.addresses[lane] - history.start;
-            let end = offset + bytes;
-            while offset < end {
-                let (word, taken) = ((offset / 4) as usize, (end - offset).min(4 - offset % 4));
-                let new = base.by(cx.warp * WARP_SIZE + lane, ((1 << taken) - 1) << (offset % 4));
-                offset += taken;
-                let others = &mut history.others[word];
-                if looks_back && found.is_none() {
-                    found = judge.word(&history.writes[word], others, new);
-                    if found.is_some() && matches!(manner, Manner::Warp { .. }) {
-                        return false;
+        let (mut found, hands_back) = (None, matches!(manner, Manner::Warp { .. }));
+        let (start, writes, all_others) = (history.start, &mut history.writes[..], &mut history.others[..]);
+        let lanes = if is_corners { CORNERS } else { access.lanes };
+        let remember = |others: &mut [Record; 2], new: Record| {
+            let is_past = others[0].time < horizon || (others[0].time < barrier && others[0].in_block_of(new));
+            if is_past {
+                others[0] = new;
+            } else if !new.in_warp_of(others[0]) || others[1].time < horizon || new.in_warp_of(others[1]) {
+                // The two should be of different warps, so that no warp's write can miss both.
+                others[1] = new;
+            }
+        };
+        // By far the commonest case is aligned words that nothing has changed.
+        if !looks_back && bytes == 4 && hands_back {
+            for lane in lanes {
+                remember(
+                    &mut all_others[((access.addresses[lane] - start) / 4) as usize],
+                    base.by(cx.warp * WARP_SIZE + lane, 0xf),
+                );
+            }
+        } else {
+            for lane in lanes {
+                let mut offset = access.addresses[lane] - start;
+                let end = offset + bytes;
+                while offset < end {
+                    let (word, taken) = ((offset / 4) as usize, (end - offset).min(4 - offset % 4));
+                    let new = base.by(cx.warp * WARP_SIZE + lane, ((1 << taken) - 1) << (offset % 4));
+                    offset += taken;
+                    if looks_back && let Some(conflict) = judge.word(&writes[word], &all_others[word], new) {
+                        if hands_back {
+                            return false;
+                        }
+                        found.get_or_insert(conflict);
                     }
-                }
-                if kind == AccessKind::Write {
-                    history.writes[word] = new;
-                } else {
-                    let is_past = others[0].time < horizon || (others[0].time < barrier && others[0].in_block_of(new));
-                    others[usize::from(!is_past)] = new;
+                    if kind == AccessKind::Write { writes[word] = new } else { remember(&mut all_others[word], new) }
                 }
             }
         }
         if let Some(conflict) = found {
             self.report_conflict(cx, state, pc, access, conflict);
-        }
-        match note.class {
-            Class::Plain => self.warps[cx.warp].fenced = LaneMask::NONE,
-            _ => self.synchronise(state, cx.warp, access, is_shared),
         }
         true
     }
@@ -122,26 +158,25 @@ impl Judge<'_> {
     fn word(&mut self, write: &Record, others: &[Record; 2], new: Record) -> Option<Conflict> {
         let horizon = self.horizon;
         let matters = |old: &Record| old.time >= horizon && !old.by_thread_of(new);
-        if matters(write)
-            && !self.rewrites
-            && let Some(conflict) = self.conflict(*write, AccessKind::Write, new)
-        {
-            return Some(conflict);
+        let mut found = None;
+        if matters(write) && !self.rewrites {
+            found = self.conflict(*write, AccessKind::Write, new);
         }
-        for old in others.iter().filter(|old| matters(old)) {
+        let are_atomics = |old: &Record| (old.class(), new.class()) == (Class::Atomic, Class::Atomic);
+        for old in others.iter().filter(|old| !are_atomics(old) && matters(old)) {
             let old_kind = if old.class() == Class::Atomic { AccessKind::Atomic } else { AccessKind::Read };
-            let commute = old_kind == self.kind || (old.class(), new.class()) == (Class::Atomic, Class::Atomic);
-            if !commute && let Some(conflict) = self.conflict(*old, old_kind, new) {
-                return Some(conflict);
+            // A race is the graver finding.
+            if old_kind != self.kind && found.as_ref().is_none_or(|found| found.kind == Kind::Lockstep) {
+                found = self.conflict(*old, old_kind, new).or(found);
             }
         }
-        None
+        found
     }
 
     #[inline(never)]
     fn conflict(&mut self, old: Record, old_kind: AccessKind, new: Record) -> Option<Conflict> {
         let theirs = self.launches.of(old).filter(|_| old.overlaps(new))?;
-        let same_warp = old.in_block_of(new) && old.thread_in_block() / WARP_SIZE == new.thread_in_block() / WARP_SIZE;
+        let same_warp = old.in_warp_of(new);
         let [from, to] = [old, new].map(|record| LaneMask::only(record.thread_in_block() % WARP_SIZE));
         let may_meet = match (old.class(), new.class()) {
             (Class::Plain, _) | (_, Class::Plain) => false,
@@ -152,7 +187,7 @@ impl Judge<'_> {
         let is_ordered = (old.launch() != new.launch() && !theirs.overlaps(self.launches.get(new.launch())))
             || (old.in_block_of(new) && old.time < self.barrier)
             || (same_warp && self.warp.synced.lead(old.time, from, to));
-        if may_meet || is_ordered || self.knowledge.knows(self.warp.known, old) {
+        if may_meet || is_ordered || self.knowledge.knows(self.warp.known, old, old_kind == AccessKind::Read) {
             return None;
         }
         let one_store = (old_kind, old.pc(), old.time) == (self.kind, new.pc(), new.time);

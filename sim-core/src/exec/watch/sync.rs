@@ -57,18 +57,27 @@ impl Watch {
     /// Makes what these lanes have done and learnt part of what the warp's next flag passes on.
     pub(super) fn fence_with(&mut self, state: &mut State, index: usize, lanes: LaneMask) {
         if !self.warps[index].fenced.covers(lanes) {
-            let witness = self.vouch(state, index, lanes);
+            let witness = self.vouch(state, index, lanes, false);
             let warp = &mut self.warps[index];
             warp.releases = state.knowledge.join(witness, warp.releases, state.time);
             warp.fenced |= lanes;
         }
     }
 
-    fn vouch(&self, state: &mut State, index: usize, lanes: LaneMask) -> Witness {
+    /// Reads have their values by the time of a barrier, so a flag that follows one needs no fence to order them.
+    pub(super) fn release_reads(&mut self, state: &mut State, index: usize) {
+        if std::mem::replace(&mut self.warps[index].reads_released, self.barrier) != self.barrier {
+            let witness = self.vouch(state, index, LaneMask::NONE, true);
+            self.warps[index].releases = state.knowledge.join(witness, self.warps[index].releases, state.time);
+        }
+    }
+
+    fn vouch(&self, state: &mut State, index: usize, lanes: LaneMask, reads_only: bool) -> Witness {
         let warp = &self.warps[index];
         let release = Release {
             record: Record::new(state.tick(), self.slot, self.index, 0, Class::Plain),
             warp: index,
+            reads_only,
             lanes,
             since: state.launches.get(self.slot).time,
             barrier: self.barrier,
@@ -81,7 +90,7 @@ impl Watch {
     pub fn arrived(&mut self, warp: usize, barrier: usize) {
         if self.checker.kinds.orders_accesses() {
             let state = &mut *self.checker.lock();
-            let witness = self.vouch(state, warp, LaneMask::ALL);
+            let witness = self.vouch(state, warp, LaneMask::ALL, false);
             let gathered = self.gathered.entry(barrier).or_default();
             *gathered = state.knowledge.join(*gathered, witness, state.time);
         }

@@ -174,6 +174,9 @@ impl Watch {
         }
         taint.storing = storing;
         info.writes.iter().for_each(|&slot| taint.set(key(cx, slot), lanes, |lane| carried[lane]));
+        if !storing.is_empty() {
+            self.unsettle();
+        }
         for (origins, lanes, verb) in uses {
             let lanes = lanes.select(|lane| origins[lane].is_some());
             if let Some(origin) = origins[lanes.first()].filter(|_| !lanes.is_empty()) {

@@ -35,6 +35,10 @@ impl Area {
         self.undefined == 0
     }
 
+    pub fn undefined_bytes(&self) -> u64 {
+        self.undefined
+    }
+
     pub fn undefine_all(&mut self) {
         self.undefined = self.bounds.end - self.bounds.start;
         // Zeroed pages cost nothing until they are written.

@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::exec::WARP_SIZE;
+
 /// How an access takes part in synchronisation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Class {
@@ -59,6 +61,11 @@ impl Record {
     #[inline]
     pub fn in_block_of(self, other: Record) -> bool {
         self.block() == other.block() && self.launch() == other.launch()
+    }
+
+    #[inline]
+    pub fn in_warp_of(self, other: Record) -> bool {
+        self.thread / WARP_SIZE as u32 == other.thread / WARP_SIZE as u32 && self.launch() == other.launch()
     }
 
     pub fn class(self) -> Class {

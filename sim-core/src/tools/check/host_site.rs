@@ -9,6 +9,9 @@ use crate::tools::{Place, source};
 /// Enough to get past warpsim's own frames and a container library's.
 const MOST_FRAMES: usize = 40;
 
+/// Parts of the names of functions that allocate on the program's behalf.
+const LIBRARY_NAMES: [&str; 3] = ["cudaError ", "thrust::", "cub::"];
+
 /// Return addresses. Their names and lines are looked up only for a finding.
 pub(super) struct HostSite(Vec<usize>);
 
@@ -38,7 +41,7 @@ impl HostSite {
                 let name = symbol.name().and_then(|name| name.as_str()).map(crate::exec::demangle);
                 let is_toolkit = match &line {
                     Some((file, _)) => source::is_toolkit(file),
-                    None => name.as_ref().is_some_and(|name| name.starts_with("cudaError")),
+                    None => name.as_ref().is_some_and(|name| LIBRARY_NAMES.iter().any(|part| name.contains(part))),
                 };
                 if !found && !is_toolkit {
                     found = true;

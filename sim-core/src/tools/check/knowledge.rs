@@ -19,6 +19,7 @@ pub(crate) struct Release {
     pub record: Record,
     pub warp: usize,
     pub lanes: LaneMask,
+    pub reads_only: bool,
     /// Since when the launch's slot has stood for this launch.
     pub since: u32,
     /// The whole block's accesses before this time are included, and the whole warp's before the second.
@@ -73,7 +74,7 @@ impl Knowledge {
     }
 
     /// Whether a witness knows of an access.
-    pub fn knows(&mut self, witness: Witness, access: Record) -> bool {
+    pub fn knows(&mut self, witness: Witness, access: Record, is_read: bool) -> bool {
         if witness.is_empty() {
             return false;
         }
@@ -81,7 +82,10 @@ impl Knowledge {
             self.search = Search { from: witness, frontier: [witness.0].into(), ..Search::default() };
         }
         let Search { frontier, seen, releases, .. } = &mut self.search;
-        if releases.get(&access.block()).is_some_and(|found| found.iter().any(|release| release.covers(access))) {
+        if releases
+            .get(&access.block())
+            .is_some_and(|found| found.iter().any(|release| release.covers(access, is_read)))
+        {
             return true;
         }
         while let Some(node) =
@@ -93,7 +97,7 @@ impl Knowledge {
             );
             if let Some(release) = node.release {
                 releases.entry(release.record.block()).or_default().push(release);
-                if release.covers(access) {
+                if release.covers(access, is_read) {
                     return true;
                 }
             }
@@ -112,13 +116,13 @@ impl Knowledge {
 }
 
 impl Release {
-    fn covers(&self, access: Record) -> bool {
+    fn covers(&self, access: Record, is_read: bool) -> bool {
         let (warp, lane) = (access.thread_in_block() / WARP_SIZE, access.thread_in_block() % WARP_SIZE);
         let until = match (warp == self.warp, self.lanes.has(lane)) {
             (true, true) => self.record.time,
             (true, false) => self.barrier.max(self.warp_barrier),
             (false, _) => self.barrier,
         };
-        access.in_block_of(self.record) && (self.since..until).contains(&access.time)
+        (is_read || !self.reads_only) && access.in_block_of(self.record) && (self.since..until).contains(&access.time)
     }
 }

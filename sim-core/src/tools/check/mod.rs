@@ -53,6 +53,8 @@ struct Live {
     allocation: Allocation,
     area: usize,
     site: Option<Arc<HostSite>>,
+    /// The call that has queued its freeing.
+    doomed_at: Option<Arc<HostSite>>,
 }
 
 impl Checker {
@@ -72,6 +74,10 @@ impl Checker {
         self.lock().add(allocation, undefined, site);
     }
 
+    pub fn will_free(&self, start: u64) {
+        self.lock().by_address.entry(start).and_modify(|live| live.doomed_at = Some(HostSite::capture()));
+    }
+
     pub fn freed(&self, start: u64) {
         let mut state = self.lock();
         let Some(live) = state.by_address.remove(&start) else { return };
@@ -81,7 +87,7 @@ impl Checker {
             state.freed.drain(..FREED_KEPT / 2);
         }
         state.freed.shift_remove(&start);
-        state.freed.extend(live.site.map(|site| (start, (site, HostSite::capture()))));
+        state.freed.extend(live.site.map(|site| (start, (site, live.doomed_at.unwrap_or_else(HostSite::capture)))));
     }
 
     /// Notes a copy or, without a source, a fill.
@@ -132,7 +138,7 @@ impl State {
         // The device heap hands the same bytes to one thread after another, and arrays are reached through caches.
         let can_race = !matches!(allocation.kind, memory::Kind::Internal | memory::Kind::Array);
         self.areas[index] = Area::new(allocation.start..allocation.end(), undefined, can_race);
-        self.by_address.insert(allocation.start, Live { allocation, area: index, site });
+        self.by_address.insert(allocation.start, Live { allocation, area: index, site, doomed_at: None });
         index
     }
 

@@ -202,6 +202,9 @@ impl Api<'_> {
     /// Adds work that only its edges order. A later task of a stream must come to wait for it.
     pub(super) fn add_task(&mut self, stream: Handle, context: Handle, work: Work, after: &[TaskId]) -> Result<TaskId> {
         let (device, thread) = (self.state.contexts.get(context)?.device, self.thread.id);
+        if let (Work::Free(address), Some(checker)) = (&work, &self.runtime.tools.checker) {
+            checker.will_free(*address);
+        }
         let watched = self.state.counts.exposed > 0 || matches!(work, Work::Host(_));
         let queue = &mut self.state.queue;
         let (id, ready_at) = (TaskId(super::next(&mut queue.submitted)), queue.host_time);

@@ -1,1 +1,0 @@
-//! Coverage and bug checks.
