@@ -165,7 +165,14 @@ extern "C" fn drain() {
 /// Runs after the destructors of the program and its libraries, which may have launched more.
 extern "C" fn finish() {
     drain();
-    contain(|| running().map(|runtime| enter(runtime, Dialect::default(), |api| Ok(api.report_leaks_at_exit()))));
+    contain(|| {
+        running().map(|runtime| {
+            enter(runtime, Dialect::default(), |api| {
+                api.report_leaks_at_exit();
+                Ok(())
+            })
+        })
+    });
     contain(|| running().inspect(|runtime| runtime.session().finish()));
 }
 

@@ -25,6 +25,9 @@ pub(crate) struct Module {
     kernels: Mutex<FxHashMap<Item, Result<Arc<Kernel>, String>>>,
 }
 
+/// Gives a variable's address, and whether it is yet to get its initial value.
+type Allocate<'a> = dyn FnMut(&Variable) -> Result<(u64, bool), String> + 'a;
+
 /// What is worked out once for each unit, when its first kernel is lowered.
 struct UnitFacts {
     toolkit_files: Vec<u32>,
@@ -48,7 +51,7 @@ impl Module {
         linked: Arc<Linked>,
         memory: &AddressSpace,
         tools: &Tools,
-        allocate: &mut dyn FnMut(&Variable) -> Result<(u64, bool), String>,
+        allocate: &mut Allocate,
     ) -> Result<Module, String> {
         let mut variables = FxHashMap::default();
         let mut fresh = Vec::new();
