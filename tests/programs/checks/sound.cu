@@ -34,6 +34,16 @@ __global__ void chain(int *flags, int *values, int *total) {
     *total = values[i] = i ? values[0] + values[i - 1] : 1;
     Flag(flags[i]).store(1, cuda::memory_order_release);
 }
+__global__ void baton(int *total) {
+    __shared__ volatile int turn;
+    if (T == 0) turn = 63;
+    __syncthreads();
+    while (turn != T) __nanosleep(20);
+    __threadfence_block();
+    *total += 1;
+    __threadfence_block();
+    turn = T - 1;
+}
 __global__ void cas_loop(int *total) {
     for (int old = *total, seen; (seen = atomicCAS(total, old, old + 2)) != old;) old = seen;
 }
@@ -117,6 +127,7 @@ int main() {
     last_block_sums<<<9, 64>>>(raw(9 * 64), (unsigned *)zeros + 1, zeros), expect("last block", 576);
     locked<<<3, 40>>>(zeros + 1, zeros), expect("lock", 120);
     chain<<<20, 1>>>(zeros + 1, raw(20), zeros), expect("chain", 20);
+    baton<<<1, 64>>>(zeros), expect("baton", 64);
     cas_loop<<<2, 64>>>(zeros), expect("CAS loop", 256);
     early_return<<<1, 128>>>(zeros, 50), expect("early return", 49);
     synced_warp<<<1, 32>>>(zeros), expect("warp", 32);

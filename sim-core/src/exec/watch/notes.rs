@@ -39,11 +39,13 @@ fn note(from: &[OpInfo]) -> Note {
     let has = |words: &[&str]| info.mnemonic.split('.').any(|word| words.contains(&word));
     let is_load = info.opcode() == "ld";
     let is_volatile = has(&["volatile"]) || (matches!(info.opcode(), "ld" | "st") && has(&["cg", "cv", "wt"]));
+    // Compilers peel the first turn off a loop.
+    let is_repeated = || from.iter().take(LOOK_AHEAD).any(|next| next.in_loop && next.sources == info.sources);
     let class = if has(&["atom", "red", "sured", "mbarrier", "bulk"]) {
         Class::Atomic
     } else if has(&["relaxed", "acquire", "release"])
         || (is_load && feeds(from, |user| user.mnemonic.contains(".cas")))
-        || (is_load && is_volatile && info.in_loop && feeds(from, |user| user.target.is_some()))
+        || (is_load && is_volatile && is_repeated() && feeds(from, |user| user.target.is_some()))
     {
         Class::Strong
     } else if is_volatile {

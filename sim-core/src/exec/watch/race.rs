@@ -159,7 +159,12 @@ impl Judge<'_> {
         let horizon = self.horizon;
         let matters = |old: &Record| old.time >= horizon && !old.by_thread_of(new);
         let mut found = None;
-        if matters(write) && !self.rewrites {
+        // A word that is polled is a flag, whose writers take turns.
+        let is_flag = || {
+            (write.class(), new.class()) == (Class::Volatile, Class::Volatile)
+                && others.iter().any(|old| old.class() == Class::Strong)
+        };
+        if matters(write) && !self.rewrites && !is_flag() {
             found = self.conflict(*write, AccessKind::Write, new);
         }
         let are_atomics = |old: &Record| (old.class(), new.class()) == (Class::Atomic, Class::Atomic);
