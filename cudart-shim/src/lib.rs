@@ -10,6 +10,7 @@ mod ffi;
 mod floats;
 mod image;
 mod loader;
+mod nvrtc;
 mod process;
 mod stand_ins;
 #[cfg(test)]

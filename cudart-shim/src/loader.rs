@@ -5,6 +5,7 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 
 use object::Endianness;
 use object::elf::{DT_NEEDED, FileHeader64};
@@ -80,11 +81,35 @@ pub fn needed_runtime(address: usize) -> Option<String> {
 /// The address of a function of the driver library that lies beside this one.
 pub fn driver_export(name: &str) -> Option<u64> {
     let library = file_at(driver_export as *const () as usize)?.with_file_name("libcuda.so.1");
-    let (library, name) = (CString::new(library.as_os_str().as_bytes()).ok()?, CString::new(name).ok()?);
-    // SAFETY: both are C strings, and the library has no constructor.
-    let address = unsafe {
-        let library = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY);
-        (!library.is_null()).then(|| libc::dlsym(library, name.as_ptr()))?
-    };
-    (!address.is_null()).then_some(address as u64)
+    lookup(&library, &CString::new(name).ok()?, 0).map(|address| address as u64)
+}
+
+/// Another library's function that an export of this one hides: that of the caller's libraries, or else of any.
+pub fn hidden_function(name: &CStr, caller: usize) -> Option<*mut libc::c_void> {
+    extern "C" fn visit(file: *mut libc::dl_phdr_info, _: usize, files: *mut libc::c_void) -> i32 {
+        // SAFETY: the loader passes a valid description with a C string, and `files` as it was given below.
+        unsafe { (*files.cast::<Vec<PathBuf>>()).push(path_of(CStr::from_ptr((*file).dlpi_name))) };
+        0
+    }
+
+    let mut files = Vec::from_iter(file_at(caller));
+    // SAFETY: `visit` takes the pointer for what it is.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut files).cast()) };
+    let own = file_at(visit as *const () as usize);
+    let mut found = files.iter().filter_map(|file| lookup(file, name, libc::RTLD_NOLOAD));
+    found.find(|&address| file_at(address as usize) != own)
+}
+
+/// Looks for a name in a library and those that it needs. A library that has it is never unloaded.
+fn lookup(library: &Path, name: &CStr, flags: i32) -> Option<*mut libc::c_void> {
+    let library = CString::new(library.as_os_str().as_bytes()).ok()?;
+    // SAFETY: both are C strings. Callers load no library that has a constructor, and the handle is this function's.
+    unsafe {
+        let library = NonNull::new(libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | flags))?.as_ptr();
+        let address = libc::dlsym(library, name.as_ptr());
+        if address.is_null() {
+            libc::dlclose(library);
+        }
+        NonNull::new(address).map(NonNull::as_ptr)
+    }
 }

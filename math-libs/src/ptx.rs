@@ -61,6 +61,7 @@ impl Ptx {
         let is_type = |word: &&str| word.ends_with(|last: char| last.is_ascii_digit()) || *word == "pred";
         let ty = match mnemonic.split('.').skip(1).find(is_type).unwrap_or_default() {
             _ if mnemonic.starts_with("setp") => "pred",
+            _ if mnemonic.starts_with("clz") => "b32",
             "pred" => "pred",
             ty if ty.ends_with("64") || mnemonic.contains("wide") => "b64",
             ty if ty.ends_with("16") => "b16",

@@ -34,7 +34,10 @@ pub struct Linked {
 
 impl Linked {
     /// Links modules. A name that none defines stays a declaration: the device may supply it, as it does `vprintf`.
-    pub fn new(units: Vec<Module>) -> Result<Linked, LinkError> {
+    ///
+    /// NVIDIA's `libcudadevrt` is left out, so its functions stay declarations too. It only leads into the driver.
+    pub fn new(mut units: Vec<Module>) -> Result<Linked, LinkError> {
+        units.retain(|unit| !unit.is_device_runtime());
         let mut linked = Linked { units, exported: FxHashMap::default() };
         let mut exported = FxHashMap::default();
         for (name, item) in linked.items() {

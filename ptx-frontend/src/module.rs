@@ -53,6 +53,13 @@ impl Module {
         &self.text
     }
 
+    /// Whether it is the library behind `<<<>>>` in device code.
+    pub fn is_device_runtime(&self) -> bool {
+        ["__cudaCDP2LaunchDeviceV2", "cudaLaunchDeviceV2"].iter().any(|&name| {
+            matches!(self.names.get(name), Some(&Declared::Function(index)) if self.functions[index].body.is_some())
+        })
+    }
+
     /// Parses the body of one of this module's functions. Every name that it uses must be declared.
     pub fn body(&self, function: &Function) -> Result<Body<'_>, ParseError> {
         parse::body(self, function)

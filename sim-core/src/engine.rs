@@ -14,8 +14,9 @@ pub(crate) trait Engine: Send {
     /// Adds a launch that may begin now, beside those that are running.
     fn start(&mut self, launch: Arc<Launch>);
 
-    /// Works until a launch ends, the clock reaches `until`, or one quantum is spent. A quantum is a fixed amount of
-    /// simulated work that takes the host some milliseconds. With nothing to run, the clock moves to `until`.
+    /// Works until a launch ends or queues work, the clock reaches `until`, or one quantum is spent. A quantum is a
+    /// fixed amount of simulated work that takes the host some milliseconds. With nothing to run, the clock moves to
+    /// `until`.
     fn advance(&mut self, until: Option<u64>, finished: &mut Vec<Finished>) -> Progress;
 
     /// Ends every running launch with a report of who waits where.

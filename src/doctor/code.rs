@@ -29,6 +29,7 @@ pub fn examine(elf: &Elf, bytes: &[u8], findings: &mut Findings) {
         let parsed = units.into_iter().map(Module::parse);
         parsed
             .filter_map(|module| module.map_err(|why| findings.problem(why.to_string(), REPORT)).ok())
+            .filter(|module| !module.is_device_runtime())
             .collect::<Vec<_>>()
     };
     // The objects of a build with -rdc are linked together. Each other fatbin stands alone.

@@ -14,8 +14,8 @@ mod as_recorded {
     }
 
     cases!(check: cooperative device_heap device_printf driver edges err_calls err_launch err_sticky events fork graphs
-        many_launches mem_copy mem_host mem_pitched mem_pressure shared_dynamic stream_per_thread streams surfaces
-        tex_linear tex_point threads thrust_cub);
+        many_launches mem_copy mem_host mem_pitched mem_pressure mem_virtual nested shared_dynamic stream_per_thread
+        streams surfaces tex_linear tex_point threads thrust_cub);
 }
 
 /// Runs one case of a program under `tests/programs/runtime`, which must pass its own checks.

@@ -8,7 +8,7 @@ fn program(name: &str) {
     }
 }
 
-cases!(program: blas_all blas_gemm blas_legacy blas_vector rand_device rand_host);
+cases!(program: blas_all blas_gemm blas_legacy blas_vector rand_device rand_host rand_quasi);
 
 #[test]
 fn rand_order() {
@@ -51,7 +51,7 @@ fn every_soname_has_every_export_and_its_own_version() {
 #[test]
 fn what_is_missing_is_refused_by_name_and_fails_the_run() {
     python(&[], "print(CDLL('libcublas.so.12').cublasZherk_v2(None))").prints("15\n").says("cublasZherk_v2").fails();
-    python(&[], "print(CDLL('libcurand.so.10').curandCreateGenerator(byref(c_void_p()), 201))")
+    python(&[], "print(CDLL('libcurand.so.10').curandCreateGenerator(byref(c_void_p()), 202))")
         .prints("103\n")
         .says("Sobol")
         .fails();

@@ -10,6 +10,30 @@ pub(super) struct Floats<'a> {
     pub is_double: bool,
 }
 
+/// The numerators and denominators of Wichura's algorithm AS 241 (Applied Statistics 37, 1988), constant terms first:
+/// for the middle of the normal distribution, for its tail, and for its far tail.
+#[rustfmt::skip]
+const QUANTILE_RATIOS: [[[f64; 8]; 2]; 3] = [
+    [
+        [3.3871328727963665, 133.14166789178438, 1971.5909503065513, 13731.69376550946,
+         45921.95393154987, 67265.7709270087, 33430.57558358813, 2509.0809287301227],
+        [1.0, 42.31333070160091, 687.1870074920579, 5394.196021424751,
+         21213.794301586597, 39307.89580009271, 28729.085735721943, 5226.495278852854],
+    ],
+    [
+        [1.4234371107496835, 4.630337846156546, 5.769497221460691, 3.6478483247632045,
+         1.2704582524523684, 0.2417807251774506, 0.022723844989269184, 0.0007745450142783414],
+        [1.0, 2.053191626637759, 1.6763848301838038, 0.6897673349851,
+         0.14810397642748008, 0.015198666563616457, 0.0005475938084995345, 1.0507500716444169e-09],
+    ],
+    [
+        [6.657904643501103, 5.463784911164114, 1.7848265399172913, 0.29656057182850487,
+         0.026532189526576124, 0.0012426609473880784, 2.7115555687434876e-05, 2.0103343992922881e-07],
+        [1.0, 0.599832206555888, 0.1369298809227358, 0.014875361290850615,
+         0.0007868691311456133, 1.8463183175100548e-05, 1.421511758316446e-07, 2.0442631033899397e-15],
+    ],
+];
+
 fn factorial(n: i32) -> f64 {
     (1..=n).map(f64::from).product()
 }
@@ -70,6 +94,24 @@ impl Floats<'_> {
         factors.into_iter().fold(self.series(rest, 14, |n| factorial(n).recip()), |value, factor| {
             self.op("mul.rn", &[&value, &factor])
         })
+    }
+
+    /// How many deviations below the mean a share `tail` of the normal distribution ends, for shares up to a half.
+    pub fn normal_depth(self, tail: Reg) -> Reg {
+        let ratio = |range: usize, x: Reg| {
+            let [above, below] = QUANTILE_RATIOS[range].map(|terms| self.series(x, 8, |n| terms[n as usize]));
+            self.op("div.rn", &[&above, &below])
+        };
+        let minus = |x: Reg, term: f64| self.op("sub.rn", &[&x, &self.literal(term)]);
+        let choose = |x: Reg, limit: f64, up_to: Reg, beyond: Reg| {
+            let is_within = self.op("setp.le", &[&x, &self.literal(limit)]);
+            self.op("selp", &[&up_to, &beyond, &is_within])
+        };
+        let rest = self.op("neg", &[&minus(tail, 0.5)]);
+        let square = self.op("neg", &[&minus(self.op("mul.rn", &[&rest, &rest]), 0.180625)]);
+        let root = self.op("sqrt.rn", &[&self.op("neg", &[&self.log(tail)])]);
+        let outer = choose(root, 5.0, ratio(1, minus(root, 1.6)), ratio(2, minus(root, 5.0)));
+        choose(rest, 0.425, self.op("mul.rn", &[&rest, &ratio(0, square)]), outer)
     }
 
     /// Of an angle in turns, from 0 to 1.

@@ -1,33 +1,38 @@
-//! cuRAND's host API, with the XORWOW and Philox generators.
-//!
-//! A generator is a ring of independent streams. Outputs take turns around the ring, each drawing as many words as
-//! it needs from its stream, and a call goes on from where the last one stopped. This gives NVIDIA's default ordering.
+//! cuRAND's host API, with the XORWOW, Philox and Sobol generators.
 
 mod distribution;
 mod engine;
 mod functions;
+mod ring;
+mod sobol;
 mod xorwow;
 
 use self::distribution::{Distribution, Shape};
 use self::engine::Engine;
+use self::sobol::Sobol;
 use crate::device::{Device, context};
 use crate::handles::Handles;
-use crate::ptx::{THREADS, pieces};
 use crate::{Arguments, Failure, Reply, Result, driver, unimplemented_function, version_part};
 
 const TYPE_ERROR: u32 = 103;
 const OUT_OF_RANGE: u32 = 104;
 const LENGTH_NOT_MULTIPLE: u32 = 105;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    Pseudo(Engine),
+    Quasi(Sobol),
+}
+
 struct Generator {
-    engine: Engine,
+    method: Method,
     /// Whether results go to host memory. They are made on the device all the same.
     is_on_host: bool,
     device: Device,
     seed: u64,
-    /// The number of turns taken, from the start of the sequence.
+    /// The number of turns or points taken, from the start of the sequence.
     position: u64,
-    /// The address of the streams' states, or 0.
+    /// The address of the streams' states or of the direction vectors, or 0.
     states: u64,
     /// Whether they are those of `seed` and `position`.
     is_seeded: bool,
@@ -46,26 +51,36 @@ pub(crate) fn routine(name: &str) -> Option<Routine> {
             let generator = GENERATORS.remove(arguments.word())?;
             let mut generator = generator.lock();
             generator.device.release();
-            // A reset of the device may have freed them already.
-            _ = (generator.states != 0).then(|| driver::free(generator.states));
+            generator.free_states();
             Ok(())
         },
-        "SetStream" => |arguments, _| set(arguments, |generator, stream| generator.device.stream = stream),
-        "SetPseudoRandomGeneratorSeed" => {
-            |arguments, _| set(arguments, |g, seed| (g.seed, g.is_seeded) = (seed, false))
+        "SetStream" => |arguments, _| set(arguments, |generator, stream| Ok(generator.device.stream = stream)),
+        "SetPseudoRandomGeneratorSeed" => |arguments, _| {
+            set(arguments, |generator, seed| match generator.method {
+                Method::Pseudo(_) => Ok((generator.seed, generator.is_seeded) = (seed, false)),
+                Method::Quasi(_) => Err(Failure::Status(TYPE_ERROR, "a quasirandom generator has no seed")),
+            })
+        },
+        "SetGeneratorOffset" => {
+            |arguments, _| set(arguments, |g, offset| Ok((g.position, g.is_seeded) = (offset, false)))
         }
-        "SetGeneratorOffset" => |arguments, _| set(arguments, |g, offset| (g.position, g.is_seeded) = (offset, false)),
-        "SetGeneratorOrdering" => |arguments, _| match GENERATORS.get(arguments.word()).map(|_| arguments.int())? {
-            100 | 101 | 103 => Ok(()),
-            order @ (102 | 104) => Err(Failure::Unimplemented(format!("the ordering {order}"))),
-            _ => Err(Failure::Status(OUT_OF_RANGE, "a pseudorandom generator has no such ordering")),
+        "SetGeneratorOrdering" => |arguments, _| {
+            set(arguments, |generator, order| match (generator.method, order as u32) {
+                (Method::Pseudo(_), 100 | 101 | 103) | (Method::Quasi(_), 201) => Ok(()),
+                (Method::Pseudo(_), order @ (102 | 104)) => {
+                    Err(Failure::Unimplemented(format!("the ordering {order}")))
+                }
+                _ => Err(Failure::Status(OUT_OF_RANGE, "the generator has no such ordering")),
+            })
         },
-        "SetQuasiRandomGeneratorDimensions" | "GenerateLongLong" => |arguments, _| {
-            GENERATORS.get(arguments.word())?;
-            Err(Failure::Status(TYPE_ERROR, "it needs a quasirandom generator"))
-        },
+        "SetQuasiRandomGeneratorDimensions" => |arguments, _| set(arguments, Generator::set_dimensions),
+        "GetDirectionVectors32" => {
+            |arguments, _| direction_vectors(arguments, 101, || sobol::NARROW_DIRECTIONS.as_ptr())
+        }
+        "GetDirectionVectors64" => |arguments, _| direction_vectors(arguments, 103, || sobol::WIDE_DIRECTIONS.as_ptr()),
         "GenerateSeeds" => |arguments, _| GENERATORS.get(arguments.word())?.lock().seed_streams(),
         "Generate" => |arguments, _| generate(arguments, Shape::Words, false),
+        "GenerateLongLong" => |arguments, _| generate(arguments, Shape::Words, true),
         "GenerateUniform" => |arguments, _| generate(arguments, Shape::Uniform, false),
         "GenerateUniformDouble" => |arguments, _| generate(arguments, Shape::Uniform, true),
         "GenerateNormal" => |arguments, _| generate(arguments, Shape::Normal, false),
@@ -98,71 +113,39 @@ pub(crate) fn call(name: &str, version: u32, mut arguments: Arguments) -> Reply 
 
 fn create(arguments: &mut Arguments, is_on_host: bool) -> Result {
     let result = arguments.host()?;
-    let engine = match arguments.int() {
-        100 | 101 => Engine::Xorwow,
-        161 => Engine::Philox,
+    let method = match arguments.int() {
+        100 | 101 => Method::Pseudo(Engine::Xorwow),
+        161 => Method::Pseudo(Engine::Philox),
+        200 | 201 => Method::Quasi(Sobol { bits: 32, dimensions: 1 }),
+        203 => Method::Quasi(Sobol { bits: 64, dimensions: 1 }),
         121 => return Err(Failure::Unimplemented("the MRG32k3a generator".to_owned())),
         141 | 142 => return Err(Failure::Unimplemented("the Mersenne Twister".to_owned())),
-        200..=204 => return Err(Failure::Unimplemented("the Sobol generator".to_owned())),
+        202 | 204 => return Err(Failure::Unimplemented("the scrambled Sobol generator".to_owned())),
         _ => return Err(Failure::Status(TYPE_ERROR, "there is no such generator")),
     };
     let generator =
-        Generator { engine, is_on_host, device: Device::default(), seed: 0, position: 0, states: 0, is_seeded: false };
+        Generator { method, is_on_host, device: Device::default(), seed: 0, position: 0, states: 0, is_seeded: false };
     result.write(GENERATORS.insert(generator), 8);
     Ok(())
 }
 
-fn set(arguments: &mut Arguments, change: impl FnOnce(&mut Generator, u64)) -> Result {
-    change(&mut GENERATORS.get(arguments.word())?.lock(), arguments.word());
-    Ok(())
+fn set(arguments: &mut Arguments, change: impl FnOnce(&mut Generator, u64) -> Result) -> Result {
+    change(&mut GENERATORS.get(arguments.word())?.lock(), arguments.word())
 }
 
-fn generate(arguments: &mut Arguments, shape: Shape, is_double: bool) -> Result {
-    let generator = GENERATORS.get(arguments.word())?;
-    let mut generator = generator.lock();
-    let (output, count, distribution) = (arguments.word(), arguments.word(), Distribution { shape, is_double });
-    let moments = if distribution.outputs() == 2 { [arguments.float(), arguments.float()] } else { [0; 2] };
-    if generator.engine == Engine::Xorwow && !count.is_multiple_of(distribution.outputs() as u64) {
-        return Err(Failure::Status(LENGTH_NOT_MULTIPLE, "normal numbers come in pairs, so their count must be even"));
+/// `plain_set` is the number of the unscrambled vectors of this width. That of the scrambled ones follows it.
+fn direction_vectors<T>(arguments: &mut Arguments, plain_set: i32, vectors: fn() -> *const T) -> Result {
+    let result = arguments.host()?;
+    match arguments.int().wrapping_sub(plain_set) {
+        0 => result.write(vectors() as u64, 8),
+        1 => return Err(Failure::Unimplemented("the scrambled direction vectors".to_owned())),
+        _ => return Err(Failure::Status(OUT_OF_RANGE, "there is no such set of vectors of this width")),
     }
-    let bytes = count.checked_mul(distribution.bytes() as u64).filter(|&bytes| bytes < 1 << 62);
-    let bytes = bytes.ok_or(Failure::Status(OUT_OF_RANGE, "the count is larger than any memory"))?;
-    if count == 0 {
-        return Ok(());
-    }
-    generator.seed_streams()?;
-    let Generator { engine, seed, position, states, .. } = *generator;
-    let batch = Batch { engine, distribution, seed, position, states, count: count as i64, moments };
-    if generator.is_on_host {
-        generator.device.with_scratch(bytes, |device, scratch| {
-            batch.run(device, scratch).and_then(|()| device.copy(output, scratch, bytes))
-        })?;
-    } else {
-        batch.run(&mut generator.device, output)?;
-    }
-    generator.position = position.wrapping_add(batch.turns() as u64);
     Ok(())
-}
-
-impl Generator {
-    fn seed_streams(&mut self) -> Result {
-        if !self.is_seeded {
-            let states = self.engine.states(self.seed, self.position);
-            let bytes = size_of_val(&states[..]) as u64;
-            if self.states == 0 {
-                context()?;
-                driver::allocate(&mut self.states, bytes)?;
-            }
-            self.device.copy(self.states, states.as_ptr() as u64, bytes)?;
-            self.is_seeded = true;
-        }
-        Ok(())
-    }
 }
 
 /// The work of one call.
-struct Batch {
-    engine: Engine,
+struct Request {
     distribution: Distribution,
     seed: u64,
     position: u64,
@@ -171,49 +154,92 @@ struct Batch {
     moments: [u64; 2],
 }
 
-impl Batch {
-    /// A stream makes the outputs of a whole run of turns together. With runs of one turn, that may be a pair.
-    fn outputs_per_turn(&self) -> i64 {
-        (self.distribution.outputs() / self.engine.run()).max(1)
+fn generate(arguments: &mut Arguments, shape: Shape, is_double: bool) -> Result {
+    let generator = GENERATORS.get(arguments.word())?;
+    let mut generator = generator.lock();
+    let (output, count, distribution) = (arguments.word(), arguments.word(), Distribution { shape, is_double });
+    let moments = if distribution.outputs() == 2 { [arguments.float(), arguments.float()] } else { [0; 2] };
+    generator.method.check(distribution, count)?;
+    let bytes = count.checked_mul(distribution.bytes() as u64).filter(|&bytes| bytes < 1 << 62);
+    let bytes = bytes.ok_or(Failure::Status(OUT_OF_RANGE, "the count is larger than any memory"))?;
+    if count == 0 {
+        return Ok(());
+    }
+    generator.seed_streams()?;
+    let Generator { method, seed, position, states, .. } = *generator;
+    let request = Request { distribution, seed, position, states, count: count as i64, moments };
+    let fill = |device: &mut Device, output| match method {
+        Method::Pseudo(engine) => ring::fill(engine, &request, device, output),
+        Method::Quasi(sobol) => sobol.run(&request, device, output),
+    };
+    if generator.is_on_host {
+        generator.device.with_scratch(bytes, |device, scratch| {
+            fill(device, scratch).and_then(|()| device.copy(output, scratch, bytes))
+        })?;
+    } else {
+        fill(&mut generator.device, output)?;
+    }
+    generator.position = position.wrapping_add(match method {
+        Method::Pseudo(engine) => ring::turns(engine, &request) as u64,
+        Method::Quasi(sobol) => count / sobol.dimensions,
+    });
+    Ok(())
+}
+
+impl Method {
+    /// Whether it can make `count` numbers of a distribution.
+    fn check(self, distribution: Distribution, count: u64) -> Result {
+        let has_long_words = matches!(self, Method::Quasi(Sobol { bits: 64, .. }));
+        Err(match self {
+            _ if distribution.shape == Shape::Words && distribution.is_double != has_long_words => {
+                Failure::Status(TYPE_ERROR, "the generator's words have another width")
+            }
+            Method::Pseudo(Engine::Xorwow) if !count.is_multiple_of(distribution.outputs() as u64) => {
+                Failure::Status(LENGTH_NOT_MULTIPLE, "normal numbers come in pairs, so their count must be even")
+            }
+            Method::Quasi(sobol) if !count.is_multiple_of(sobol.dimensions) => {
+                Failure::Status(LENGTH_NOT_MULTIPLE, "the count must be a multiple of the number of dimensions")
+            }
+            _ => return Ok(()),
+        })
+    }
+}
+
+impl Generator {
+    fn set_dimensions(&mut self, word: u64) -> Result {
+        let Method::Quasi(sobol) = &mut self.method else {
+            return Err(Failure::Status(TYPE_ERROR, "it needs a quasirandom generator"));
+        };
+        if !(1..=sobol::MOST_DIMENSIONS).contains(&(word as u32 as usize)) {
+            return Err(Failure::Status(OUT_OF_RANGE, "there can be 1 to 20000 dimensions"));
+        }
+        sobol.dimensions = (word as u32).into();
+        self.free_states();
+        Ok(())
     }
 
-    fn turns(&self) -> i64 {
-        self.count / self.outputs_per_turn()
+    fn free_states(&mut self) {
+        // A reset of the device may have freed them already.
+        _ = (self.states != 0).then(|| driver::free(self.states));
+        (self.states, self.is_seeded) = (0, false);
     }
 
-    /// A thread serves one stream, starting with the one whose turn it is. A stream moves on only when its run is
-    /// over, so the next call makes an unfinished run again and takes the rest of it.
-    fn run(&self, device: &mut Device, output: u64) -> Result {
-        let (engine, distribution, run, streams) =
-            (self.engine, self.distribution, self.engine.run(), self.engine.streams());
-        let start = (self.position % (run * streams) as u64) as i64;
-        let threads = pieces(start % run + self.turns(), run).min(streams);
-        let words = [
-            &[start as u64, self.turns() as u64, self.count as u64, self.seed, self.states, output][..],
-            &self.moments,
-        ]
-        .concat();
-        device.launch(
-            &format!("{engine:?}_{}", distribution.name()).to_lowercase(),
-            pieces(threads, THREADS),
-            &words,
-            |p| {
-                let [start, turns, count, seed, states, output, mean, deviation] = p.parameters();
-                let (thread, (first, taken)) =
-                    (p.mad(p.special("%ctaid.x"), THREADS, p.special("%tid.x")), p.split(start, run));
-                let stream = engine.open(p, states, p.split(p.add(first, thread), streams).1, seed);
-                p.repeat(p.sub(p.mad(thread, run, 0), taken), turns, run * streams, |turn| {
-                    let samples = (0..pieces(run, distribution.outputs()))
-                        .flat_map(|_| distribution.sample(p, || stream.draw(), [mean, deviation]));
-                    for (offset, value) in (0..).zip(samples) {
-                        let (index, bytes) = (p.mad(turn, self.outputs_per_turn(), offset), distribution.bytes());
-                        let (is_wanted, address) =
-                            (p.op("setp.lt.u64", &[&index, &count]), p.mad(index, bytes, output));
-                        p.line(format_args!("@{is_wanted} st.global.b{} [{address}], {value};", 8 * bytes));
-                    }
-                    p.when(p.test(p.add(turn, run), "le", turns), || stream.save());
-                });
-            },
-        )
+    fn seed_streams(&mut self) -> Result {
+        match self.method {
+            _ if self.is_seeded => Ok(()),
+            Method::Pseudo(engine) => self.upload(&engine.states(self.seed, self.position)),
+            Method::Quasi(sobol) => self.upload(sobol.directions()),
+        }
+    }
+
+    fn upload<T>(&mut self, states: &[T]) -> Result {
+        let bytes = size_of_val(states) as u64;
+        if self.states == 0 {
+            context()?;
+            driver::allocate(&mut self.states, bytes)?;
+        }
+        self.device.copy(self.states, states.as_ptr() as u64, bytes)?;
+        self.is_seeded = true;
+        Ok(())
     }
 }

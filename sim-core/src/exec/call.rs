@@ -130,6 +130,12 @@ fn copy(
 }
 
 impl Binding {
+    /// Cuts it into parts of at most eight bytes.
+    pub fn words(self) -> Vec<Binding> {
+        let Binding::Stack { offset, size } = self else { return vec![self] };
+        (0..size).step_by(8).map(|at| Binding::Stack { offset: offset + at, size: (size - at).min(8) }).collect()
+    }
+
     /// The first eight bytes.
     fn read(self, cx: &mut Context, lane: usize) -> u64 {
         match self {

@@ -99,6 +99,15 @@ impl<'a> Context<'a> {
         &self.launch.device
     }
 
+    pub fn launch(&self) -> &'a Launch {
+        self.launch
+    }
+
+    /// The number of a lane's block in the grid, and of its thread in the block.
+    pub fn numbers(&self, lane: usize) -> (u64, usize) {
+        (self.place.index, self.warp * WARP_SIZE + lane)
+    }
+
     pub fn block_id(&self) -> [u32; 3] {
         self.place.id
     }

@@ -27,5 +27,5 @@ pub(crate) trait WarpOp: Send + Sync {
 }
 
 /// A function that the runtime offers to device code, such as `vprintf`. It is called for one lane at a time, in
-/// order, with each argument's first eight bytes, and gives the return value.
-pub(crate) type External = fn(cx: &mut Context, lane: usize, arguments: &[u64]) -> Result<u64, Trap>;
+/// order, and gives the return value. Each argument takes one word, or as many as a structure needs.
+pub(crate) type External = Box<dyn Fn(&mut Context, usize, &[u64]) -> Result<u64, Trap> + Send + Sync>;

@@ -117,6 +117,12 @@ impl Kernel {
         jumps
     }
 
+    /// The PTX name of the kernel that a function pointer of this kernel's code points to.
+    pub fn kernel_at(&self, pointer: u64) -> Option<&str> {
+        let (unit, index) = super::module::function_at(pointer)?;
+        self.linked.units().get(unit)?.functions.get(index).filter(|it| it.is_kernel).map(|it| &*it.name)
+    }
+
     /// The source file and line of an operation, if the PTX has line records.
     pub fn source_line(&self, pc: u32) -> Option<(&str, u32)> {
         let info = &self.info[pc as usize];

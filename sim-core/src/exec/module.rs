@@ -162,6 +162,12 @@ pub(super) fn function_address(unit: usize, index: usize) -> u64 {
     FUNCTION_BASE | (unit as u64) << 32 | (index as u64) << 4
 }
 
+/// The unit and the index that [`function_address`] was given.
+pub(super) fn function_at(address: u64) -> Option<(usize, usize)> {
+    let number = address.checked_sub(FUNCTION_BASE)?;
+    Some(((number >> 32) as usize, (number as u32 >> 4) as usize))
+}
+
 fn initialise(memory: &AddressSpace, variable: &Variable, address: u64, bytes: &[u8]) -> Result<(), String> {
     if bytes.is_empty() {
         return Ok(());

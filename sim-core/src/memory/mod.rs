@@ -5,6 +5,7 @@
 //! allocations; exact bounds are for the copy calls and the checker.
 
 mod device;
+mod file;
 mod host;
 mod mapping;
 mod ranges;
@@ -14,9 +15,11 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use device::{DeviceMemory, anonymous_file};
+pub(crate) use device::{DeviceMemory, PAGE};
+pub(crate) use file::{anonymous_file, discard_part, label_of};
 pub(crate) use host::HostMemory;
 use mapping::Mapping;
+pub(crate) use ranges::FreeRanges;
 pub(crate) use space::{AddressSpace, Region, relative_to};
 
 const DEVICE_BASE: u64 = 0x2000_0000_0000;
@@ -43,6 +46,8 @@ pub(crate) enum Kind {
     Internal,
     /// Another process's memory, opened through an IPC handle.
     Imported,
+    /// What `cuMemMap` has put into a reserved range.
+    Mapped,
     Pinned,
     Registered,
     Managed,
@@ -61,6 +66,7 @@ impl Kind {
             Kind::Array => "array",
             Kind::Internal => "runtime buffer",
             Kind::Imported => "IPC mapping",
+            Kind::Mapped => "mapping",
             Kind::Pinned => "pinned allocation",
             Kind::Registered => "registered host range",
             Kind::Managed => "managed allocation",
@@ -130,6 +136,13 @@ impl Memory {
             Some(device) => device.allocation(address),
             None => self.host.allocation(address),
         }
+    }
+
+    /// Whether a range lies in one allocation, or in mappings that follow each other without a gap.
+    pub(crate) fn is_allocated(&self, address: u64, bytes: u64) -> bool {
+        let adjacent =
+            |last: &Allocation| self.allocation(last.end()).filter(|next| [last.kind, next.kind] == [Kind::Mapped; 2]);
+        std::iter::successors(self.allocation(address), adjacent).any(|it| it.end() - address >= bytes)
     }
 
     /// Where the host finds the byte at `address`. A host address is its own answer.

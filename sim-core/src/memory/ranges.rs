@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 #[derive(Default)]
-pub(super) struct FreeRanges {
+pub(crate) struct FreeRanges {
     end_by_start: BTreeMap<u64, u64>,
     by_length: BTreeSet<(u64, u64)>,
 }
 
 impl FreeRanges {
-    pub(super) fn new(all: Range<u64>) -> FreeRanges {
+    pub(crate) fn new(all: Range<u64>) -> FreeRanges {
         let mut free = FreeRanges::default();
         free.insert(all);
         free
     }
 
-    pub(super) fn take(&mut self, bytes: u64, align: u64) -> Option<u64> {
+    pub(crate) fn take(&mut self, bytes: u64, align: u64) -> Option<u64> {
         let fits = |&&(length, start): &&(u64, u64)| start.next_multiple_of(align) - start + bytes <= length;
         // The tightest few may be misaligned; one with room for any padding always fits.
         let tight = self.by_length.range((bytes, 0)..).take(4).find(fits);
@@ -28,7 +28,7 @@ impl FreeRanges {
         Some(taken)
     }
 
-    pub(super) fn give_back(&mut self, mut range: Range<u64>) {
+    pub(crate) fn give_back(&mut self, mut range: Range<u64>) {
         if let Some((&start, &end)) = self.end_by_start.range(..range.start).next_back()
             && end == range.start
         {

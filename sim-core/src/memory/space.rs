@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Allocation, DEVICE_BASE, DeviceMemory, Memory};
+use super::{Allocation, DEVICE_BASE, DeviceMemory, Kind, Memory};
 
 pub(crate) struct AddressSpace {
     own: Arc<DeviceMemory>,
@@ -91,6 +91,9 @@ impl AddressSpace {
         };
         let (here, there) = (self.own.index(), device.index());
         match (device.allocation(address), device.freed(address), device.nearest(address)) {
+            (Some(allocation), ..) if allocation.kind == Kind::Mapped => {
+                format!("{}, to which cuMemSetAccess has given device {here} no access", relative(address, allocation))
+            }
             (Some(allocation), ..) if !self.reaches(there) => format!(
                 "{}, but the kernel runs on device {here}, which has no peer access to device {there}; call \
                  cudaSetDevice({there}) before the launch, or cudaDeviceEnablePeerAccess({there}, 0) on device {here}",
@@ -126,7 +129,7 @@ impl AddressSpace {
     }
 
     /// Allocates a copy of `bytes`.
-    pub(crate) fn upload(&self, bytes: &[u8], kind: super::Kind) -> u64 {
+    pub(crate) fn upload(&self, bytes: &[u8], kind: Kind) -> u64 {
         let start = self.own.allocate(bytes.len() as u64, 1, kind).unwrap();
         // SAFETY: the allocation is as long as the slice.
         unsafe { self.own.host_pointer(start).copy_from(bytes.as_ptr(), bytes.len()) };

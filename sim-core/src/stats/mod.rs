@@ -26,6 +26,9 @@ pub struct KernelStats {
     pub device: u32,
     /// The stream's number in order of creation. The legacy default stream is 0.
     pub stream: u64,
+    /// The launch whose device code made this one. It is absent from the host's launches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u64>,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     /// PTX instructions issued to a warp, whether or not any lane's predicate was true.

@@ -50,14 +50,15 @@ impl Workers {
 }
 
 impl Gpu {
-    /// Runs until a launch ends or fails, the clock reaches `until` or a quantum is spent. Gives the work done.
+    /// Runs until a launch ends, fails or queues work, the clock reaches `until` or a quantum is spent. Gives the work
+    /// done.
     pub(super) fn run_epochs(&mut self, until: Cycle) -> u64 {
         let mut work = 0;
         let mut run_while = |gpu: &mut Gpu, shared: bool| {
             while gpu.now < until
                 && work < QUANTUM
                 && gpu.fault.is_none()
-                && !gpu.running.iter().any(|running| gpu.is_done(running))
+                && !gpu.running.iter().any(|running| gpu.is_done(running) || gpu.has_queued(running))
             {
                 if gpu.workers.wanted() != shared {
                     return true;

@@ -150,6 +150,10 @@ impl Gpu {
         running.ended == self.code(running).launch.blocks() && self.tallies(running.slot).all(|tally| tally.stores == 0)
     }
 
+    fn has_queued(&self, running: &Running) -> bool {
+        self.code(running).launch.device.services.take_queued()
+    }
+
     fn past_limit(&self, running: &Running) -> Option<Fault> {
         let launch = &self.code(running).launch;
         let headline = match (launch.max_instructions, launch.max_cycles) {

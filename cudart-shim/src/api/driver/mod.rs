@@ -8,6 +8,7 @@ mod launch;
 mod memory;
 mod module;
 mod texture;
+mod virtual_memory;
 
 pub use array::*;
 pub use context::*;
@@ -17,3 +18,4 @@ pub use launch::*;
 pub use memory::*;
 pub use module::*;
 pub use texture::*;
+pub use virtual_memory::*;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use crate::api::prelude::*;
-use crate::api::runtime::{JitOptions, code_at, code_in, compile, function_attribute, load, set_function_attribute};
+use crate::api::runtime::{JitOptions, code_at, code_in, compile, load, set_function_attribute};
 use crate::image;
 
 const LAZY_LOADING: u32 = 2;
@@ -42,11 +42,11 @@ pub extern "C" fn cuFuncGetModule(module: Ptr<Handle>, function: Handle) -> Stat
 }
 
 pub extern "C" fn cuFuncGetAttribute(value: Ptr<i32>, attribute: u32, function: Handle) -> Status {
-    call(|api| value.set(function_attribute(api, function, attribute)?))
+    call(|api| value.set(api.function_info(function)?.attribute(attribute)?))
 }
 
 pub extern "C" fn cuKernelGetAttribute(value: Ptr<i32>, attribute: u32, kernel: Handle, device: i32) -> Status {
-    call(|api| value.set(api.on_device(api.device(device)?, |api| function_attribute(api, kernel, attribute))?))
+    call(|api| value.set(api.on_device(api.device(device)?, |api| api.function_info(kernel))?.attribute(attribute)?))
 }
 
 pub extern "C" fn cuKernelSetAttribute(attribute: u32, value: i32, kernel: Ptr<u8>, device: i32) -> Status {

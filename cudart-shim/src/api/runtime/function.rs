@@ -5,30 +5,9 @@ use std::ffi::c_char;
 use super::kernel_of;
 use crate::api::prelude::*;
 
-/// A kernel's attribute by its number in `CUfunction_attribute`. Those of clusters are all 0.
-pub fn function_attribute(api: &mut Api, kernel: Handle, attribute: u32) -> Result<i32> {
-    let info = api.function_info(kernel)?;
-    Ok(match attribute {
-        0 => info.max_threads as i32,
-        1 => info.static_shared as i32,
-        2 => info.constant as i32,
-        3 => info.local as i32,
-        4 => info.registers as i32,
-        5 => info.ptx_version as i32,
-        6 => info.binary_version as i32,
-        8 => info.max_dynamic_shared as i32,
-        9 => info.carveout,
-        7 | 10..=15 => 0,
-        _ => return Err(Error::InvalidValue),
-    })
-}
-
 pub extern "C" fn cudaFuncGetAttributes(attributes: Ptr<i32>, function: Ptr<u8>) -> Status {
     call(|api| {
-        let kernel = kernel_of(function)?;
-        // Three `size_t` come first. Attribute 7 is always 0, so it also serves for their upper halves.
-        let words = [1, 7, 2, 7, 3, 7, 0, 4, 5, 6, 7, 8, 9].map(|attribute| function_attribute(api, kernel, attribute));
-        let mut words = words.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut words = api.function_info(kernel_of(function)?)?.as_struct().to_vec();
         let count = match super::linked_version() {
             ..6000 => 10,
             6000..9000 => 11,

@@ -1,9 +1,15 @@
 //! Stream-ordered allocation and its pools.
 
+use std::os::fd::{IntoRawFd, RawFd};
+
+use sim_core::runtime::cuda::IpcHandle;
+
 use super::Location;
 use crate::api::prelude::*;
 
-const PINNED: u32 = 1;
+pub const PINNED: u32 = 1;
+/// The one `cudaMemAllocationHandleType` that Linux has without a fabric.
+pub const DESCRIPTOR: u32 = 1;
 const READ_WRITE: u32 = 3;
 /// The attributes up to this one are `int`, and the rest have 64 bits.
 const LAST_SWITCH: u32 = 3;
@@ -26,12 +32,12 @@ pub struct Access {
     pub flags: u32,
 }
 
-/// The device of a pool. Pools of host or managed memory are refused.
-pub(super) fn pool_device(api: &mut Api, location: Location, allocation_type: u32) -> Result<usize> {
+/// The device of a pool or a block. Those of host or managed memory are refused.
+pub fn pool_device(api: &mut Api, location: Location, allocation_type: u32) -> Result<usize> {
     match (location.ordinal()?, allocation_type) {
         (device @ 0.., PINNED) => api.device(device),
         (_, 0) => Err(Error::InvalidValue),
-        _ => Err(api.give_up(Error::NotSupported, "only pools of device memory are simulated")),
+        _ => Err(api.give_up(Error::NotSupported, "only pools and blocks of device memory are simulated")),
     }
 }
 
@@ -74,10 +80,31 @@ pub extern "C" fn cudaMemSetMemPool(location: Ptr<Location>, kind: u32, pool: Ha
 pub extern "C" fn cudaMemPoolCreate(pool: Ptr<Handle>, properties: Ptr<PoolProperties>) -> Status {
     call(|api| {
         let PoolProperties { allocation_type, handle_types, location, .. } = properties.get()?;
-        // The device's attributes say that no kind of handle can be exported.
-        Error::InvalidValue.unless(handle_types == 0)?;
-        pool.fill(|| pool_device(api, location, allocation_type).map(|device| api.create_pool(device)))
+        Error::InvalidValue.unless(handle_types <= DESCRIPTOR)?;
+        let device = pool_device(api, location, allocation_type)?;
+        pool.fill(|| Ok(api.create_pool(device, handle_types == DESCRIPTOR)))
     })
+}
+
+pub extern "C" fn cudaMemPoolExportToShareableHandle(out: Ptr<RawFd>, pool: Handle, kind: u32, flags: u32) -> Status {
+    call(|api| {
+        Error::InvalidValue.unless(kind == DESCRIPTOR && flags == 0)?;
+        out.fill(|| api.export_pool(pool).map(IntoRawFd::into_raw_fd))
+    })
+}
+
+pub extern "C" fn cudaMemPoolImportFromShareableHandle(pool: Ptr<Handle>, fd: RawFd, kind: u32, flags: u32) -> Status {
+    call(|api| {
+        Error::InvalidValue.unless(kind == DESCRIPTOR && flags == 0).and_then(|()| pool.fill(|| api.import_pool(fd)))
+    })
+}
+
+pub extern "C" fn cudaMemPoolExportPointer(data: Ptr<IpcHandle>, address: u64) -> Status {
+    call(|api| data.fill(|| api.export_from_pool(address)))
+}
+
+pub extern "C" fn cudaMemPoolImportPointer(pointer: Ptr<u64>, pool: Handle, data: Ptr<IpcHandle>) -> Status {
+    call(|api| pointer.fill(|| api.import_into_pool(pool, data.get()?)))
 }
 
 pub extern "C" fn cudaMemPoolDestroy(pool: Handle) -> Status {

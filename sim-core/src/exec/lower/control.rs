@@ -63,7 +63,8 @@ fn call(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String
                 }
                 Some(&number) => Target::Direct(number),
                 None => {
-                    let function = crate::exec::services::external(name).ok_or_else(|| missing(name))?;
+                    let function = crate::exec::services::external(name)?;
+                    let arguments = arguments.into_iter().flat_map(Binding::words).collect();
                     return Ok(extension(
                         operands,
                         Box::new(ExternalCall { function, arguments, result: results.first().copied() }),
@@ -75,13 +76,6 @@ fn call(instruction: &Instruction, operands: &mut Operands) -> Result<Op, String
     };
     let size = operands.function.size;
     Ok(control(operands, Control::Call(CallSite { target, arguments, results, size })))
-}
-
-fn missing(name: &str) -> String {
-    match name.starts_with("cuda") || name.starts_with("__cuda") {
-        true => format!("`{name}` belongs to the device runtime (dynamic parallelism), which is not implemented"),
-        false => format!("`{}` is not defined in the program's PTX", demangle(name)),
-    }
 }
 
 /// The backward branches that jump over an instruction which may be waiting for another thread.

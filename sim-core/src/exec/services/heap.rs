@@ -1,10 +1,11 @@
 //! The heap behind device-side `malloc` and `free`: best fit, with its books on the host, out of kernels' reach.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+
+use crate::memory::FreeRanges;
 
 const GRANULE: u64 = 16;
 
@@ -17,26 +18,9 @@ pub(crate) struct Heap(Mutex<Books>);
 struct Books {
     source: Option<Source>,
     range: Option<Range<u64>>,
-    /// Free runs: their length by their start, and as (length, start) for the search.
-    free: BTreeMap<u64, u64>,
-    by_length: BTreeSet<(u64, u64)>,
+    free: FreeRanges,
+    /// The size of each block, by its address.
     live: FxHashMap<u64, u64>,
-}
-
-impl Books {
-    fn add_free(&mut self, run: Range<u64>) {
-        if !run.is_empty() {
-            self.free.insert(run.start, run.end - run.start);
-            self.by_length.insert((run.end - run.start, run.start));
-        }
-    }
-
-    /// Takes the free run that begins at `start`, if there is one, and returns its length.
-    fn take_free(&mut self, start: u64) -> u64 {
-        let length = self.free.remove(&start).unwrap_or(0);
-        self.by_length.remove(&(length, start));
-        length
-    }
 }
 
 impl Heap {
@@ -51,33 +35,22 @@ impl Heap {
         self.0.lock().range.clone()
     }
 
-    pub(super) fn allocate(&self, size: u64, align: u64) -> Option<u64> {
+    pub fn allocate(&self, size: u64, align: u64) -> Option<u64> {
         let mut books = self.0.lock();
         if let Some(range) = books.source.take().and_then(|source| source()) {
-            books.add_free(range.clone());
+            books.free = FreeRanges::new(range.clone());
             books.range = Some(range);
         }
-        let align = align.max(GRANULE);
         let size = size.max(1).checked_next_multiple_of(GRANULE)?;
-        let &(length, start) = books.by_length.range((size.checked_add(align - GRANULE)?, 0)..).next()?;
-        let address = start.next_multiple_of(align);
-        books.take_free(start);
-        books.add_free(start..address);
-        books.add_free(address + size..start + length);
+        let address = books.free.take(size, align.max(GRANULE))?;
         books.live.insert(address, size);
         Some(address)
     }
 
     /// Returns whether `address` was a live block.
-    pub(super) fn release(&self, address: u64) -> bool {
+    pub fn release(&self, address: u64) -> bool {
         let mut books = self.0.lock();
-        let Some(size) = books.live.remove(&address) else { return false };
-        let end = address + size + books.take_free(address + size);
-        let before = books.free.range(..address).next_back().filter(|&(start, length)| start + length == address);
-        let start = before.map_or(address, |(&start, _)| start);
-        books.take_free(start);
-        books.add_free(start..end);
-        true
+        books.live.remove(&address).map(|size| books.free.give_back(address..address + size)).is_some()
     }
 }
 

@@ -1,13 +1,17 @@
-//! What the driver provides to kernels: `printf`, `assert` and the device heap.
+//! What the driver provides to kernels: `printf`, `assert`, the device heap and the device runtime.
 
+mod device_runtime;
 mod heap;
 mod output;
 mod printf;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub(crate) use device_runtime::{DeviceCall, DeviceFunction, DeviceRuntime};
 pub(crate) use heap::Heap;
 pub(crate) use output::Output;
 
-use super::{Context, External, FaultKind, Trap};
+use super::{Context, External, FaultKind, Trap, demangle};
 
 /// The state behind one device's services.
 #[derive(Default)]
@@ -17,28 +21,47 @@ pub(crate) struct Services {
     /// The messages of failed assertions, bound for its standard error.
     pub assertions: Output,
     pub heap: Heap,
+    pub runtime: Option<Box<dyn DeviceRuntime>>,
+    /// Whether a kernel has queued work, which can begin once the engine gives way.
+    pub has_queued: AtomicBool,
+}
+
+impl Services {
+    /// Gives `true` once for each time that kernels have queued work.
+    pub fn take_queued(&self) -> bool {
+        self.has_queued.load(Relaxed) && self.has_queued.swap(false, Relaxed)
+    }
 }
 
 /// The function that device code calls by this name without defining it.
-pub(super) fn external(name: &str) -> Option<External> {
-    Some(match name {
-        "vprintf" => |cx, lane, arguments| {
+pub(super) fn external(name: &str) -> Result<External, String> {
+    Ok(match name {
+        "vprintf" => Box::new(|cx, lane, arguments| {
             let [format, packed] = expect(lane, arguments)?;
             printf::vprintf(cx, lane, format, packed)
-        },
-        "__assertfail" => fail_assertion,
-        "malloc" => |cx, lane, arguments| {
+        }),
+        "__assertfail" => Box::new(fail_assertion),
+        "malloc" => Box::new(|cx, lane, arguments| {
             let [size] = expect(lane, arguments)?;
             Ok(cx.device().services.heap.allocate(size, 1).unwrap_or(0))
-        },
+        }),
         // What nvcc makes of `__nv_aligned_device_malloc`.
-        "__cuda_syscall_aligned_malloc" => |cx, lane, arguments| {
+        "__cuda_syscall_aligned_malloc" => Box::new(|cx, lane, arguments| {
             let [size, align] = expect(lane, arguments)?;
             Ok(align.is_power_of_two().then(|| cx.device().services.heap.allocate(size, align)).flatten().unwrap_or(0))
-        },
-        "free" => free,
-        "__cxa_pure_virtual" => |_, lane, _| Err(Trap::new(FaultKind::Trap, lane, "call of a pure virtual function")),
-        _ => return None,
+        }),
+        "free" => Box::new(free),
+        "__cxa_pure_virtual" => {
+            Box::new(|_, lane, _| Err(Trap::new(FaultKind::Trap, lane, "call of a pure virtual function")))
+        }
+        _ => {
+            let undefined = || format!("`{}` is not defined in the program's PTX", demangle(name));
+            let call = DeviceCall::named(name).ok_or_else(|| DeviceCall::refusal(name).unwrap_or_else(undefined))?;
+            Box::new(move |cx, lane, arguments| match &cx.device().services.runtime {
+                Some(runtime) => runtime.serve(call, cx, lane, arguments),
+                None => Err(Trap::new(FaultKind::Unsupported, lane, "this device has no device runtime")),
+            })
+        }
     })
 }
 

@@ -1,5 +1,7 @@
 //! Device memory: the budget that it is charged to, who owns each block, and what a pointer is.
 
+use std::fmt::Display;
+
 use super::{Api, Error, Handle, Result};
 use crate::memory::{Allocation, Kind};
 
@@ -44,26 +46,35 @@ impl Api<'_> {
     /// Takes device memory out of the budget. `purpose` names the request in a message.
     pub(super) fn reserve(&mut self, context: Handle, size: u64, align: u64, kind: Kind, purpose: &str) -> Result<u64> {
         let device = self.device_of(context)?;
-        let (runtime, index) = (self.runtime, self.state.devices[device].index);
-        let (budget, charged) = (&runtime.session.budget, size.checked_next_multiple_of(GRANULE).unwrap_or(u64::MAX));
+        let charged = self.charge(device, size, purpose)?;
+        let Some(address) = self.runtime.memory.device(device).allocate(size, align, kind) else {
+            self.refund(device, charged);
+            return Err(self.out_of_memory(device, size, purpose, "no free range of addresses is that long"));
+        };
+        Ok(self.own(address, context, charged))
+    }
+
+    /// Takes bytes out of a device's budget, and gives their rounded number.
+    pub(super) fn charge(&mut self, device: usize, size: u64, purpose: &str) -> Result<u64> {
+        let (budget, index) = (&self.runtime.session.budget, self.state.devices[device].index);
+        let charged = size.checked_next_multiple_of(GRANULE).unwrap_or(u64::MAX);
         let charge = budget.reserve(index, charged).or_else(|_| {
             // Frees that wait in streams may make the room.
             if self.state.owners.values().any(|owner| owner.freed) {
-                self.drain(context);
+                self.drain_users(Some(device));
             }
             budget.reserve(index, charged)
         });
-        let why = match charge.map(|()| runtime.memory.device(device).allocate(size, align, kind)) {
-            Ok(Some(address)) => return Ok(self.own(address, context, charged)),
-            Ok(None) => {
-                budget.release(index, charged);
-                "no free range of addresses is that long".into()
-            }
-            Err(why) => why.to_string(),
-        };
-        let gpu = &runtime.config.name;
-        Err(self
-            .explain(Error::OutOfMemory, format!("{purpose} of {size} bytes failed on device {index} ({gpu}): {why}")))
+        charge.map(|()| charged).map_err(|why| self.out_of_memory(device, size, purpose, why))
+    }
+
+    pub(super) fn refund(&self, device: usize, charged: u64) {
+        self.runtime.session.budget.release(self.state.devices[device].index, charged);
+    }
+
+    fn out_of_memory(&mut self, device: usize, size: u64, purpose: &str, why: impl Display) -> Error {
+        let (index, gpu) = (self.state.devices[device].index, &self.runtime.config.name);
+        self.explain(Error::OutOfMemory, format!("{purpose} of {size} bytes failed on device {index} ({gpu}): {why}"))
     }
 
     pub(super) fn own(&mut self, address: u64, context: Handle, charged: u64) -> u64 {
@@ -74,6 +85,15 @@ impl Api<'_> {
             self.runtime.memory.allocation(address).into_iter().for_each(|allocation| checker.allocated(allocation));
         }
         address
+    }
+
+    /// Notes that another process may have an allocation mapped.
+    pub(super) fn mark_exported(&mut self, start: u64) {
+        let state = &mut *self.state;
+        if state.owners.get_mut(&start).is_some_and(|owner| !std::mem::replace(&mut owner.exported, true)) {
+            state.counts.exposed += 1;
+            state.counts.shared += 1;
+        }
     }
 
     /// Counts an allocation that the program asked for, and fails the one that the user chose.
@@ -92,7 +112,7 @@ impl Api<'_> {
         let memory = &self.runtime.memory;
         let freed = memory.device_at(address).map_or_else(|| memory.host.free(address), |device| device.free(address));
         let Some(Allocation { kind, device, size, .. }) = freed else { return };
-        self.runtime.session.budget.release(self.state.devices[device].index, owner.charged);
+        self.refund(device, owner.charged);
         let shared = owner.exported || matches!(kind, Kind::Imported | Kind::Registered);
         self.state.counts.exposed -= u64::from(shared || kind.on_host());
         self.state.counts.shared -= u64::from(shared);
@@ -152,6 +172,15 @@ impl Api<'_> {
         found.filter(|_| self.state.owners.get(&address).is_some_and(|owner| !owner.freed)).ok_or(Error::InvalidValue)
     }
 
+    /// What `cudaFree` may free by this address. What was imported into a pool has its address inside its pages.
+    pub(super) fn freeable_on_device(&mut self, address: u64) -> Result<Allocation> {
+        let in_pool = |it: &Allocation| self.state.owners.get(&it.start).is_some_and(|owner| owner.pool.is_some());
+        match self.runtime.memory.allocation(address).filter(|it| it.kind == Kind::Imported && in_pool(it)) {
+            Some(imported) => self.freeable(imported.start, &[Kind::Imported]),
+            None => self.freeable(address, &[Kind::Device, Kind::Managed]),
+        }
+    }
+
     /// Frees device or managed memory. Like hardware, it first waits for the device.
     pub fn free(&mut self, address: u64) -> Result {
         let context = self.context()?;
@@ -159,7 +188,7 @@ impl Api<'_> {
         if address == 0 {
             return Ok(());
         }
-        self.freeable(address, &[Kind::Device, Kind::Managed])?;
+        let address = self.freeable_on_device(address)?.start;
         self.quiesce(context, address)?;
         if self.state.graphs.owns(address) {
             self.state.graphs.set_live(address, false);
@@ -172,12 +201,23 @@ impl Api<'_> {
 
     /// Waits for all work that may use an allocation. Peers and host memory are in reach of every context.
     pub(super) fn quiesce(&mut self, context: Handle, address: u64) -> Result {
-        let home = self.runtime.memory.device_at(address).map(|device| device.index());
+        self.drain_users(self.runtime.memory.device_at(address).map(|device| device.index()));
+        self.drain(context);
+        self.healthy(context)
+    }
+
+    /// Waits for the contexts that reach a device's memory, or the host's.
+    pub(super) fn drain_users(&mut self, home: Option<usize>) {
         for user in self.state.contexts.select(|it| home.is_none_or(|home| it.env.memory.reaches(home))) {
             self.drain(user);
         }
-        self.drain(context);
-        self.healthy(context)
+    }
+
+    /// Lets a device's contexts reach all of another's memory from now on, as with peer access.
+    pub(super) fn grant_reach(&mut self, device: usize, home: usize) {
+        self.hold_primary(device);
+        let contexts = self.state.contexts.0.values().filter(|context| context.device == device);
+        contexts.for_each(|context| context.env.memory.set_peer(home, true));
     }
 
     /// The free and the total bytes of the current device, counting every process of the run.
@@ -194,7 +234,7 @@ impl Api<'_> {
             Kind::Array | Kind::Internal => return None,
             Kind::Pinned | Kind::Registered => MemoryType::Host,
             Kind::Managed => MemoryType::Managed,
-            Kind::Device | Kind::Variable | Kind::Constant | Kind::Imported => MemoryType::Device,
+            Kind::Device | Kind::Variable | Kind::Constant | Kind::Imported | Kind::Mapped => MemoryType::Device,
         };
         let owner = self.state.owners.get(&start);
         let (context, pool, id) =

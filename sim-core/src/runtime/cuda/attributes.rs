@@ -99,8 +99,9 @@ impl Api<'_> {
             106 => sm.max_blocks.into(),
             111 => sm.shared_reserve.0,
             // Copy overlap, mapped memory, unified addressing, gather, priorities, L1 for globals and locals, managed
-            // memory and its concurrent use, host pointers, cooperative launch, registration, pools, sync domains.
-            15 | 19 | 41 | 44 | 78..=80 | 83 | 89 | 91 | 95 | 99 | 115 | 126 => 1,
+            // memory and its concurrent use, host pointers, cooperative launch, registration, virtual memory and
+            // its sharing by descriptor, pools and theirs, sync domains.
+            15 | 19 | 41 | 44 | 78..=80 | 83 | 89 | 91 | 95 | 99 | 102 | 103 | 115 | 119 | 126 => 1,
             // No NUMA node.
             131 | 134 => return Ok(-1),
             _ if (1..=LAST_ATTRIBUTE).contains(&attribute) => image_limit(attribute),

@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::device_calls::{Callers, Gateway};
 use super::function::Function;
 use super::module::Loaded;
 use super::texture::Texture;
 use super::{Api, Error, Handle, Programs, Result};
 use crate::exec::DeviceEnv;
+use crate::exec::services::Services;
 use crate::memory::{AddressSpace, Kind};
 
 /// Stack size, `printf` buffer, device heap, nesting depth, pending launches, L2 fetch size and persisting L2.
@@ -56,6 +58,7 @@ pub(super) struct Context {
     pub bindings: FxHashMap<u64, (u64, u64)>,
     /// The preferred cache split and shared-memory bank size. They are kept only to be read back.
     pub preferences: [u32; 2],
+    pub callers: Callers,
     flags: u32,
     /// How often `cuCtxAttach` has been called and not yet undone.
     attachments: u32,
@@ -251,7 +254,7 @@ impl Api<'_> {
         let env = Arc::new(DeviceEnv {
             memory: Arc::new(AddressSpace::new(&runtime.memory, device)),
             images: Default::default(),
-            services: Default::default(),
+            services: Services { runtime: Some(Box::new(Gateway::new(runtime, handle))), ..Services::default() },
             sm_count: runtime.config.sm.count,
             warps_per_sm: runtime.config.sm.max_warps,
             clock_hz: runtime.config.clock.core.0,
@@ -278,6 +281,7 @@ impl Api<'_> {
             textures: FxHashMap::default(),
             bindings: FxHashMap::default(),
             preferences: [0, 1],
+            callers: Callers::default(),
             flags,
             attachments: 0,
             peers: FxHashSet::default(),

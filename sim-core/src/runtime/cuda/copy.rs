@@ -192,10 +192,12 @@ impl Api<'_> {
         let span = side.span(extent).filter(|&span| address != 0 && address.checked_add(span).is_some());
         let span = span.ok_or(Error::InvalidValue)?;
         let why = match (memory.allocation(address), memory.device_at(address)) {
-            (Some(found), _) if found.kind == Kind::Internal => {
+            (Some(found), _) if found.kind == Kind::Internal && !self.thread.is_kernel => {
                 "lies in the device heap, which only kernels reach".into()
             }
-            (Some(found), _) if found.contains(address, span) => return Ok(Some(found.kind)),
+            (Some(found), _) if found.contains(address, span) || memory.is_allocated(address, span) => {
+                return Ok(Some(found.kind));
+            }
             (Some(found), _) => format!("ends {} bytes past {found}", address + span - found.end()),
             (None, None) => return Ok(None),
             (None, Some(device)) => match device.freed(address) {

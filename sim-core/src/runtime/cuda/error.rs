@@ -1,5 +1,8 @@
 //! The errors that calls return, with the numbers that CUDA has used since 10.1.
 
+use std::ffi::CString;
+use std::sync::LazyLock;
+
 use crate::exec::FaultKind;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
@@ -21,6 +24,7 @@ pub enum Error {
     InvalidNormalization = 27,
     InvalidSurface = 37,
     MissingConfiguration = 52,
+    TooManyPendingLaunches = 69,
     InvalidFunction = 98,
     NoDevice = 100,
     InvalidDevice = 101,
@@ -85,3 +89,25 @@ impl Error {
         }
     }
 }
+
+/// A line of `errors.txt`.
+pub struct ErrorEntry {
+    pub number: Option<u32>,
+    pub old_number: Option<u32>,
+    pub runtime_name: Option<CString>,
+    pub driver_name: Option<CString>,
+    pub description: Option<CString>,
+}
+
+/// Every error of every version, also those that warpsim never returns.
+pub static ERRORS: LazyLock<Vec<ErrorEntry>> = LazyLock::new(|| {
+    let lines = include_str!("errors.txt").lines().filter(|line| !line.starts_with('#'));
+    let entry = |line: &str| {
+        let mut fields = line.splitn(5, ' ').map(|field| Some(field).filter(|&field| field != "-"));
+        let mut number = || fields.next().flatten().and_then(|field| field.parse().ok());
+        let (number, old_number) = (number(), number());
+        let mut text = || fields.next().flatten().and_then(|field| CString::new(field).ok());
+        ErrorEntry { number, old_number, runtime_name: text(), driver_name: text(), description: text() }
+    };
+    lines.map(entry).collect()
+});

@@ -25,15 +25,40 @@ pub(super) struct Function {
 
 /// What `cudaFuncGetAttributes` reports.
 pub struct FunctionInfo {
-    pub static_shared: u64,
-    pub constant: u64,
-    pub local: u64,
+    static_shared: u64,
+    constant: u64,
+    local: u64,
     pub max_threads: u32,
-    pub registers: u32,
-    pub ptx_version: u32,
-    pub binary_version: u32,
-    pub max_dynamic_shared: u64,
-    pub carveout: i32,
+    registers: u32,
+    ptx_version: u32,
+    binary_version: u32,
+    max_dynamic_shared: u64,
+    carveout: i32,
+}
+
+impl FunctionInfo {
+    /// An attribute by its number in `CUfunction_attribute`. Those of clusters are all 0.
+    pub fn attribute(&self, attribute: u32) -> Result<i32> {
+        Ok(match attribute {
+            0 => self.max_threads as i32,
+            1 => self.static_shared as i32,
+            2 => self.constant as i32,
+            3 => self.local as i32,
+            4 => self.registers as i32,
+            5 => self.ptx_version as i32,
+            6 => self.binary_version as i32,
+            8 => self.max_dynamic_shared as i32,
+            9 => self.carveout,
+            7 | 10..=15 => 0,
+            _ => return Err(Error::InvalidValue),
+        })
+    }
+
+    /// The words of `cudaFuncAttributes`, up to those of clusters.
+    pub fn as_struct(&self) -> [i32; 13] {
+        // Three `size_t` come first. Attribute 7 is always 0, so it also serves for their upper halves.
+        [1, 7, 2, 7, 3, 7, 0, 4, 5, 6, 7, 8, 9].map(|attribute| self.attribute(attribute).unwrap_or(0))
+    }
 }
 
 impl Function {

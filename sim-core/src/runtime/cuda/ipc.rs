@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Api, Error, Handle, HostCall, Result};
-use crate::memory::{Kind, anonymous_file};
+use crate::memory::{Kind, anonymous_file, label_of};
 
 const MEMORY_TAG: u64 = u64::from_le_bytes(*b"warp-mem");
 const EVENT_TAG: u64 = u64::from_le_bytes(*b"warp-evt");
@@ -46,8 +46,7 @@ impl IpcHandle {
         Error::InvalidValue.unless(tag == expected_tag)?;
         Error::InvalidContext.unless(process != u64::from(std::process::id()))?;
         let path = format!("/proc/{process}/fd/{descriptor}");
-        let ours = std::fs::read_link(&path).is_ok_and(|name| name.to_string_lossy().starts_with("/memfd:warpsim"));
-        let file = ours.then(|| File::options().read(true).write(true).open(path).ok()).flatten();
+        let file = label_of(&path).and_then(|_| File::options().read(true).write(true).open(path).ok());
         file.filter(|file| file.metadata().is_ok_and(|it| it.ino() == inode)).ok_or(Error::InvalidHandle)
     }
 }
@@ -98,6 +97,21 @@ impl SharedEvent {
 }
 
 impl Api<'_> {
+    /// A file that stands for an object of a `kind` on a device, for the program to hand to another process.
+    pub(super) fn shareable_file(&mut self, kind: &str, device: usize, bytes: u64) -> Result<File> {
+        anonymous_file(&format!("{kind}-{}", self.state.devices[device].index), bytes)
+            .map_err(|why| self.explain(Error::OutOfMemory, format!("cannot make a file to share a {kind}: {why}")))
+    }
+
+    /// A copy of the descriptor of a [`Api::shareable_file`], and its device.
+    pub(super) fn open_shareable(&self, kind: &str, descriptor: RawFd) -> Result<(File, usize)> {
+        let link = format!("/proc/self/fd/{descriptor}");
+        let label = label_of(&link).ok_or(Error::InvalidValue)?;
+        let device = self.state.devices.iter().position(|device| label == format!("{kind}-{}", device.index));
+        let file = File::options().read(true).write(true).open(link).map_err(|_| Error::OperatingSystem)?;
+        Ok((file, device.ok_or(Error::InvalidValue)?))
+    }
+
     pub fn export_memory(&mut self, address: u64) -> Result<IpcHandle> {
         let context = self.context()?;
         let found =
@@ -107,12 +121,8 @@ impl Api<'_> {
         self.runtime.tools.checker.iter().for_each(|checker| checker.written(found.start, None, found.size));
         let export = self.runtime.memory.device(found.device).export(found.start);
         let export = export.map_err(|why| self.give_up(Error::MapFailed, format!("cannot share {found}: {why}")))?;
-        let state = &mut *self.state;
-        if state.owners.get_mut(&found.start).is_some_and(|owner| !std::mem::replace(&mut owner.exported, true)) {
-            state.counts.exposed += 1;
-            state.counts.shared += 1;
-        }
-        let device = state.devices[found.device].index.into();
+        self.mark_exported(found.start);
+        let device = self.state.devices[found.device].index.into();
         Ok(IpcHandle { offset: export.offset, size: found.size, device, ..IpcHandle::new(MEMORY_TAG, export.fd)? })
     }
 
@@ -143,7 +153,7 @@ impl Api<'_> {
         if self.state.events.get(handle)?.shared.is_none() {
             // A recording from before now would be unknown to the other process.
             self.await_event(handle, true)?;
-            self.share_event(handle, anonymous_file(RECORDER + 8).map_err(|_| Error::OperatingSystem)?)?;
+            self.share_event(handle, anonymous_file("event", RECORDER + 8).map_err(|_| Error::OperatingSystem)?)?;
         }
         let shared = self.state.events.get(handle)?.shared.as_ref().ok_or(Error::InvalidHandle)?;
         IpcHandle::new(EVENT_TAG, shared.0.as_raw_fd())

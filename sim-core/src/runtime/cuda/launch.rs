@@ -28,7 +28,9 @@ pub struct KernelCall {
 /// A launch that waits in the queue or runs, with what its statistics need.
 pub(super) struct Queued {
     pub launch: Arc<Launch>,
+    pub library: Handle,
     pub stream: u64,
+    pub parent: Option<u64>,
     pub preparation: Duration,
 }
 
@@ -133,7 +135,8 @@ impl Api<'_> {
             max_instructions: settings.max_instructions,
             max_cycles: settings.max_cycles,
         };
-        Ok(Queued { launch: Arc::new(launch), stream: number, preparation: function.preparation })
+        let Function { library, preparation, .. } = function;
+        Ok(Queued { launch: Arc::new(launch), library, stream: number, parent: None, preparation })
     }
 }
 

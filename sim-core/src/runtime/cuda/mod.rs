@@ -9,6 +9,7 @@ mod attributes;
 mod console;
 mod context;
 mod copy;
+mod device_calls;
 mod error;
 mod event;
 mod function;
@@ -25,6 +26,7 @@ mod queue;
 mod stream;
 mod texture;
 mod tools;
+mod virtual_memory;
 
 use std::sync::Arc;
 
@@ -37,7 +39,7 @@ pub use array::{ArrayLayout, Channels};
 pub use attributes::{Identity, device_uuid};
 pub use console::Console;
 pub use copy::{Copy, Direction, Fill, Place, Side};
-pub use error::{Error, Result};
+pub use error::{ERRORS, Error, ErrorEntry, Result};
 pub use function::FunctionInfo;
 pub use graph::{CaptureInfo, CaptureMode, UpdateFailure};
 pub use handle::Handle;
@@ -47,6 +49,7 @@ pub use launch::KernelCall;
 pub use operation::{HostCall, Operation};
 pub use programs::{Code, Programs};
 pub use texture::{Reference, Resource, Sampling, Texture, View};
+pub use virtual_memory::GRANULARITY;
 
 use crate::config::{Capability, Config};
 use crate::exec::Simd;
@@ -81,6 +84,7 @@ struct State {
     events: Table<event::Event>,
     arrays: Table<array::Array>,
     pools: Table<pool::Pool>,
+    virtual_memory: virtual_memory::VirtualMemory,
     references: Table<texture::Reference>,
     graphs: graph::Graphs,
     /// Who owns each allocation, by its first address.
@@ -114,6 +118,8 @@ pub struct Thread {
     /// The device to use while no context is current.
     device: usize,
     capture_mode: CaptureMode,
+    /// Whether it stands for a kernel that calls the device runtime.
+    is_kernel: bool,
 }
 
 /// Which of CUDA's conventions a call follows.
@@ -164,6 +170,7 @@ impl Runtime {
             events: Table::default(),
             arrays: Table::default(),
             pools: Table::default(),
+            virtual_memory: Default::default(),
             references: Table::default(),
             graphs: graph::Graphs::default(),
             owners: FxHashMap::default(),

@@ -1,7 +1,9 @@
 //! Stream-ordered allocation. Memory is taken at the call and given back when the stream reaches the free.
 
+use std::os::fd::{OwnedFd, RawFd};
+
 use super::queue::Work;
-use super::{Api, Error, Handle, Result};
+use super::{Api, Error, Handle, IpcHandle, Result};
 use crate::memory::{Allocation, Kind};
 
 /// Pools on hardware grow in steps of this size.
@@ -13,8 +15,17 @@ const RESERVED_HIGH: usize = 6;
 const USED: usize = 7;
 const USED_HIGH: usize = 8;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sharing {
+    Private,
+    Exportable,
+    /// It stands for another process's pool, and allocates nothing itself.
+    Imported,
+}
+
 pub(super) struct Pool {
     device: usize,
+    sharing: Sharing,
     /// By attribute number.
     values: [u64; 9],
     /// One bit for each device that has been given access.
@@ -22,8 +33,8 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    fn new(device: usize) -> Pool {
-        Pool { device, values: [0, 1, 1, 1, 0, 0, 0, 0, 0], access: 1 << device }
+    fn new(device: usize, sharing: Sharing) -> Pool {
+        Pool { device, sharing, values: [0, 1, 1, 1, 0, 0, 0, 0, 0], access: 1 << device }
     }
 
     fn set_used(&mut self, used: u64) {
@@ -39,7 +50,7 @@ impl Api<'_> {
     /// A device's default pool, or its current one.
     pub fn device_pool(&mut self, device: usize, current: bool) -> Handle {
         let super::context::Device { default_pool, current_pool, .. } = self.state.devices[device];
-        self.state.pools.0.entry(default_pool).or_insert_with(|| Pool::new(device));
+        self.state.pools.0.entry(default_pool).or_insert_with(|| Pool::new(device, Sharing::Private));
         if current { current_pool } else { default_pool }
     }
 
@@ -53,9 +64,39 @@ impl Api<'_> {
         Ok(())
     }
 
-    pub fn create_pool(&mut self, device: usize) -> Handle {
-        let handle = self.new_handle();
-        self.state.pools.insert(handle, Pool::new(device))
+    pub fn create_pool(&mut self, device: usize, is_exportable: bool) -> Handle {
+        let (handle, sharing) = (self.new_handle(), if is_exportable { Sharing::Exportable } else { Sharing::Private });
+        self.state.pools.insert(handle, Pool::new(device, sharing))
+    }
+
+    /// The file only names the device. Each pointer's own handle leads to its memory.
+    pub fn export_pool(&mut self, pool: Handle) -> Result<OwnedFd> {
+        let &mut Pool { device, sharing, .. } = self.pool(pool)?;
+        Error::InvalidValue.unless(sharing == Sharing::Exportable)?;
+        self.shareable_file("pool", device, 0).map(OwnedFd::from)
+    }
+
+    pub fn import_pool(&mut self, descriptor: RawFd) -> Result<Handle> {
+        let (handle, (_, device)) = (self.new_handle(), self.open_shareable("pool", descriptor)?);
+        Ok(self.state.pools.insert(handle, Pool::new(device, Sharing::Imported)))
+    }
+
+    pub fn export_from_pool(&mut self, address: u64) -> Result<IpcHandle> {
+        let pool = self.pointer_info(address).ok_or(Error::InvalidValue)?.pool;
+        Error::InvalidValue.unless(self.pool(pool)?.sharing == Sharing::Exportable)?;
+        self.export_memory(address)
+    }
+
+    pub fn import_into_pool(&mut self, pool: Handle, handle: IpcHandle) -> Result<u64> {
+        Error::InvalidValue.unless(self.pool(pool)?.sharing == Sharing::Imported)?;
+        let address = self.import_memory(handle)?;
+        let Allocation { start, size, .. } = self.runtime.memory.allocation(address).ok_or(Error::MapFailed)?;
+        self.count_in_pool(pool, start, size).map(|()| address)
+    }
+
+    fn count_in_pool(&mut self, pool: Handle, start: u64, size: u64) -> Result {
+        self.state.owners.entry(start).and_modify(|owner| owner.pool = Some(pool));
+        self.pool(pool).map(|pool| pool.set_used(pool.values[USED] + size))
     }
 
     /// What was allocated from the pool stays until it is freed.
@@ -93,15 +134,13 @@ impl Api<'_> {
         Ok(self.pool(pool)?.access >> device & 1 == 1)
     }
 
-    /// A device that is given access reaches all of the pool's device, as with peer access, and keeps that reach.
     pub fn set_pool_access(&mut self, pool: Handle, device: usize, allowed: bool) -> Result {
         let pool = self.pool(pool)?;
         Error::InvalidDevice.unless(allowed || device != pool.device)?;
         pool.access = pool.access & !(1 << device) | u64::from(allowed) << device;
         let home = pool.device;
         if allowed {
-            let context = self.hold_primary(device);
-            self.state.contexts.get(context)?.env.memory.set_peer(home, true);
+            self.grant_reach(device, home);
         }
         Ok(())
     }
@@ -117,7 +156,8 @@ impl Api<'_> {
         let stream = self.stream_for_work(stream)?;
         let stream_device = self.stream_device(stream)?;
         let pool = pool.unwrap_or_else(|| self.device_pool(stream_device, true));
-        let device = self.pool(pool)?.device;
+        let &mut Pool { device, sharing, .. } = self.pool(pool)?;
+        Error::InvalidValue.unless(sharing != Sharing::Imported)?;
         if size == 0 {
             return Ok(0);
         }
@@ -128,10 +168,7 @@ impl Api<'_> {
         let context = if device == stream_device { self.stream_context(stream)? } else { self.hold_primary(device) };
         self.count_request(size, "cudaMallocAsync")?;
         let address = self.reserve(context, size, 1, Kind::Device, "cudaMallocAsync")?;
-        self.state.owners.entry(address).and_modify(|owner| owner.pool = Some(pool));
-        let pool = self.pool(pool)?;
-        pool.set_used(pool.values[USED] + size);
-        Ok(address)
+        self.count_in_pool(pool, address, size).map(|()| address)
     }
 
     pub fn free_in_stream(&mut self, address: u64, stream: Handle) -> Result {
@@ -139,8 +176,8 @@ impl Api<'_> {
         if address == 0 {
             return Ok(());
         }
-        let Allocation { size, kind, .. } = self.freeable(address, &[Kind::Device, Kind::Managed])?;
-        Error::NotSupported.unless(kind == Kind::Device)?;
+        let Allocation { start: address, size, kind, .. } = self.freeable_on_device(address)?;
+        Error::NotSupported.unless(kind != Kind::Managed)?;
         if self.state.graphs.owns(address) || self.capture_position(stream)?.is_some() {
             return self.submit_resolved(stream, super::Operation::Free(address));
         }

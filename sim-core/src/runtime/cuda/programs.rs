@@ -89,10 +89,11 @@ impl Code {
         matches!(self.images.first(), Some(Cow::Borrowed(_)))
     }
 
-    /// A fatbin's header tells, so only bare PTX is parsed for this.
+    /// A fatbin's header tells, so only bare PTX is parsed for this. Of linked objects the oldest counts, as the
+    /// libraries among them are built for every GPU.
     fn target(&self) -> Option<u32> {
         let of_text = || self.parsed().ok()?.linked.units().iter().map(|unit| unit.target).max();
-        self.images.iter().filter_map(|image| container::target(image)).max().or_else(of_text)
+        self.images.iter().filter_map(|image| container::target(image)).min().or_else(of_text)
     }
 
     fn parse(&self) -> std::result::Result<Parsed, (Error, String)> {

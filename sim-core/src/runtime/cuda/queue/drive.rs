@@ -35,7 +35,7 @@ impl Api<'_> {
         let queue = &mut self.state.queue;
         let available = |&device: &usize| {
             let lane = &queue.lanes[device];
-            !(lane.taken || (lane.due.is_empty() && lane.running.is_empty()))
+            !(lane.taken || lane.is_idle())
         };
         let count = queue.lanes.len();
         let Some(device) = (0..count).map(|offset| (queue.turn + offset) % count).find(available) else {
@@ -44,7 +44,7 @@ impl Api<'_> {
         queue.turn = device + 1;
         let step = self.step(device);
         let mut any_on_host = false;
-        for lane in self.state.queue.lanes.iter().filter(|lane| !(lane.running.is_empty() && lane.due.is_empty())) {
+        for lane in self.state.queue.lanes.iter().filter(|lane| !lane.is_idle()) {
             match lane.progress {
                 Progress::Stalled { on_host } if step == Step::Ran && lane.due.is_empty() && !lane.taken => {
                     any_on_host |= on_host;

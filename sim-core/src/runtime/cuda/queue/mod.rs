@@ -5,15 +5,18 @@
 //! simulated time. All devices share one clock rate, so cycles compare across them.
 
 mod drive;
+mod family;
 mod helpers;
 mod step;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+
+pub(super) use family::DeviceStream;
 
 use super::copy::Transfer;
 use super::launch::Queued;
@@ -71,14 +74,33 @@ struct Lane {
     due: BinaryHeap<Reverse<(u64, TaskId)>>,
     /// The launches in the engine, by their number.
     running: FxHashMap<u64, (TaskId, Queued)>,
+    /// Launches by kernels that wait for one of those to end.
+    held: VecDeque<TaskId>,
     progress: Progress,
     /// When each copy engine is next free.
     copy_engines: Vec<u64>,
 }
 
+impl Lane {
+    fn is_idle(&self) -> bool {
+        self.due.is_empty() && self.running.is_empty() && self.held.is_empty()
+    }
+
+    /// Takes out the next task that can begin now, if at most `room` launches may run at once.
+    fn take_due(&mut self, room: usize) -> Option<TaskId> {
+        if self.running.len() < room && !self.held.is_empty() {
+            return self.held.pop_front();
+        }
+        self.due.peek().filter(|next| next.0.0 <= self.now)?;
+        self.due.pop().map(|Reverse((_, id))| id)
+    }
+}
+
 pub(super) struct Queue {
     tasks: FxHashMap<TaskId, Task>,
     tails: FxHashMap<Handle, Tail>,
+    /// By the task of each running launch that has called the device runtime.
+    families: FxHashMap<TaskId, family::Family>,
     lanes: Vec<Lane>,
     submitted: u64,
     /// The cycle up to which the host has seen the devices. New work cannot begin earlier.
@@ -108,12 +130,14 @@ impl Queue {
             now: 0,
             due: BinaryHeap::new(),
             running: FxHashMap::default(),
+            held: VecDeque::new(),
             progress: Progress::Idle,
             copy_engines: Vec::new(),
         };
         Queue {
             tasks: FxHashMap::default(),
             tails: FxHashMap::default(),
+            families: FxHashMap::default(),
             lanes: (0..devices).map(lane).collect(),
             submitted: 0,
             host_time: 0,
@@ -158,6 +182,29 @@ impl Queue {
             checker.lock().launches.seen(tasks.iter().map(|task| task.0));
             self.tails.retain(|_, tail| !tasks.contains(&tail.task));
         }
+    }
+
+    /// Adds a task to a context, a device and a stream.
+    fn insert(&mut self, work: Work, place: (Handle, usize, Handle), ready_at: u64, after: &[TaskId]) -> TaskId {
+        let (id, (context, device, stream)) = (TaskId(super::next(&mut self.submitted)), place);
+        let mut waits_for = 0;
+        for earlier in after {
+            if let Some(earlier) = self.tasks.get_mut(earlier) {
+                earlier.dependents.push(id);
+                waits_for += 1;
+            }
+        }
+        if waits_for == 0 {
+            self.lanes[device].due.push(Reverse((ready_at, id)));
+        }
+        self.tasks.insert(id, Task { work, context, device, stream, waits_for, ready_at, dependents: SmallVec::new() });
+        id
+    }
+
+    /// Makes a task that is not due wait for one more, which has not ended.
+    fn link(&mut self, earlier: TaskId, later: TaskId) {
+        self.tasks.entry(earlier).and_modify(|task| task.dependents.push(later));
+        self.tasks.entry(later).and_modify(|task| task.waits_for += 1);
     }
 
     /// Takes a task out of the queue, and frees those that waited for it.
@@ -207,26 +254,13 @@ impl Api<'_> {
         }
         let watched = self.state.counts.exposed > 0 || matches!(work, Work::Host(_));
         let queue = &mut self.state.queue;
-        let (id, ready_at) = (TaskId(super::next(&mut queue.submitted)), queue.host_time);
         queue.reproducible &= queue.submitter == 0 || queue.submitter == thread;
         queue.submitter = thread;
+        let launch = if let Work::Launch(queued) = &work { Some(queued.launch.id) } else { None };
+        let id = queue.insert(work, (context, device, stream), queue.host_time, after);
         if let Some(checker) = &queue.checker {
-            let launch = if let Work::Launch(queued) = &work { Some(queued.launch.id) } else { None };
             checker.lock().launches.submitted(id.0, after.iter().map(|task| task.0), launch);
         }
-        let mut waits_for = 0;
-        for earlier in after {
-            if let Some(earlier) = queue.tasks.get_mut(earlier) {
-                earlier.dependents.push(id);
-                waits_for += 1;
-            }
-        }
-        if waits_for == 0 {
-            queue.lanes[device].due.push(Reverse((ready_at, id)));
-        }
-        queue
-            .tasks
-            .insert(id, Task { work, context, device, stream, waits_for, ready_at, dependents: SmallVec::new() });
         if watched {
             self.watch_for_silence();
         }

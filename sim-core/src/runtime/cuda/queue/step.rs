@@ -107,7 +107,7 @@ impl Api<'_> {
         for (id, Queued { launch, .. }) in lost.into_values() {
             self.give_up(Error::Unknown, format!("{} was lost to a bug in warpsim", launch.kernel.name));
             self.poison(id, Error::Unknown);
-            self.state.queue.complete(id, now);
+            self.state.queue.end_launch(id, now);
         }
         true
     }
@@ -121,7 +121,8 @@ impl Api<'_> {
 
     fn account(&mut self, device: usize, finished: Finished) {
         let lane = &mut self.state.queue.lanes[device];
-        let Some((task, Queued { launch, stream, preparation })) = lane.running.remove(&finished.launch.id) else {
+        let Some((task, Queued { launch, stream, parent, preparation, .. })) = lane.running.remove(&finished.launch.id)
+        else {
             return;
         };
         let unflushed = &mut self.state.queue.unflushed;
@@ -145,6 +146,7 @@ impl Api<'_> {
             launch: launch.id,
             device: self.state.devices[device].index,
             stream,
+            parent,
             grid: launch.grid,
             block: launch.block,
             warp_instructions: counts.warp_instructions,
@@ -163,19 +165,23 @@ impl Api<'_> {
         if launch.workspace != 0 {
             self.release(launch.workspace);
         }
-        self.state.queue.complete(task, finished.end);
+        self.forget_caller(self.state.queue.tasks[&task].context, launch.id);
+        self.state.queue.end_launch(task, finished.end);
     }
 
     /// Begins the tasks whose time has come. Returns whether any of them has also ended, or went to the host.
     fn begin_due(&mut self, device: usize) -> bool {
-        let mut moved = false;
+        let (mut moved, room) = (false, self.config().device.concurrent_kernels as usize);
         loop {
             let queue = &mut self.state.queue;
             let lane = &mut queue.lanes[device];
             let now = lane.now;
-            let Some(&Reverse((_, id))) = lane.due.peek().filter(|next| next.0.0 <= now) else { return moved };
-            lane.due.pop();
+            let Some(id) = lane.take_due(room) else { return moved };
             let Some(task) = queue.tasks.get_mut(&id) else { continue };
+            if lane.running.len() >= room && matches!(task.work, Work::Launch(Queued { parent: Some(_), .. })) {
+                lane.held.push_back(id);
+                continue;
+            }
             let (work, context) = (std::mem::replace(&mut task.work, Work::Nothing), task.context);
             match (work, self.healthy(context)) {
                 (Work::Launch(queued), Ok(())) => {

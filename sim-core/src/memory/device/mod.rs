@@ -1,11 +1,11 @@
 //! One device's slice of addresses: its allocations, its page table and the mirror that holds its bytes.
 
+mod backed;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
@@ -15,7 +15,9 @@ use super::mapping::Mapping;
 use super::ranges::FreeRanges;
 use super::{Allocation, DEVICE_BASE, Kind, SLICE_BYTES};
 
-const PAGE: u64 = 2 << 20;
+pub(crate) const PAGE: u64 = 2 << 20;
+/// The addresses that a program can reserve, to map memory into.
+const RESERVABLE_BYTES: u64 = 256 << 30;
 /// What hardware aligns allocations to, and enough for a texture.
 const ALIGN: u64 = 512;
 const CONSTANT_BYTES: u64 = 62 << 20;
@@ -40,6 +42,7 @@ pub(crate) struct DeviceMemory {
 struct Book {
     constants: FreeRanges,
     heap: FreeRanges,
+    reservable: FreeRanges,
     live: BTreeMap<u64, Block>,
     quarantine: VecDeque<Block>,
     quarantined_bytes: u64,
@@ -63,25 +66,27 @@ impl Block {
     }
 }
 
-/// Where another process finds an allocation: a file of this process, and an offset in it.
-pub(crate) struct Export {
-    pub fd: RawFd,
-    pub offset: u64,
-}
-
 impl DeviceMemory {
     pub(super) fn new(index: usize, bytes: u64, red_zone: u64) -> io::Result<DeviceMemory> {
         let base = DEVICE_BASE + index as u64 * SLICE_BYTES;
         // The slack absorbs fragmentation and the quarantine, so that only the budget refuses a request.
         let span = bytes.saturating_mul(2).saturating_add(1 << 30).min(SLICE_BYTES).next_multiple_of(PAGE);
-        let mirror = Mapping::lazy(span + PAGE)?;
-        // A forked child may not use the device, and would make every later write here copy its page.
-        mirror.advise(mirror.start()..mirror.start() + mirror.len(), libc::MADV_DONTFORK);
-        let run_ends = (0..span / PAGE).map(|_| AtomicU64::new(0)).collect::<Box<[_]>>();
+        // Under a limit on the host's addresses, there may be none to reserve.
+        let mirror = Mapping::lazy((span + RESERVABLE_BYTES).min(SLICE_BYTES) + PAGE);
+        let mirror = mirror.or_else(|_| Mapping::lazy(span + PAGE))?;
+        let end = mirror.len() - PAGE;
+        // A forked child may not use the device, and would make every later write here copy its page. A core dump
+        // would hold every untouched byte.
+        for advice in [libc::MADV_DONTFORK, libc::MADV_DONTDUMP] {
+            mirror.advise(mirror.start()..mirror.start() + mirror.len(), advice);
+        }
+        // Built this way, the table comes zeroed from the allocator and costs nothing until it is used.
+        let run_ends: Box<[_]> = vec![0; (end / PAGE) as usize].into_iter().map(AtomicU64::new).collect();
         run_ends[(CONSTANT_BYTES / PAGE) as usize].store(base + HEAP_OFFSET, Relaxed);
         let book = Book {
             constants: FreeRanges::new(base + ALIGN..base + CONSTANT_BYTES),
             heap: FreeRanges::new(base + HEAP_OFFSET..base + span),
+            reservable: FreeRanges::new(base + span..base + end),
             live: BTreeMap::new(),
             quarantine: VecDeque::new(),
             quarantined_bytes: 0,
@@ -213,40 +218,6 @@ impl DeviceMemory {
         let distance = |it: &Allocation| it.start.saturating_sub(address) + address.saturating_sub(it.end());
         around.map(|(_, block)| block.allocation).min_by_key(distance)
     }
-
-    /// Moves the pages of an allocation to a file that other processes can map. No kernel may be running.
-    pub(crate) fn export(&self, start: u64) -> io::Result<Export> {
-        let book = &mut *self.book.lock();
-        let pages = book.live.get(&start).ok_or(io::ErrorKind::NotFound)?.pages();
-        let file = match &mut book.export_file {
-            Some(file) => file,
-            empty => empty.insert(anonymous_file(self.mirror.len())?),
-        };
-        for page in pages {
-            if !book.shared.contains(&page) {
-                let offset = page * PAGE - self.base;
-                // SAFETY: the page lies in the mirror, and nothing writes to it meanwhile.
-                let bytes = unsafe { std::slice::from_raw_parts(self.host_pointer(page * PAGE), PAGE as usize) };
-                file.write_all_at(bytes, offset)?;
-                self.mirror.back(self.mirrored(page..page + 1), Some((file.as_fd(), offset)))?;
-                book.shared.insert(page);
-            }
-        }
-        Ok(Export { fd: file.as_raw_fd(), offset: start - self.base })
-    }
-
-    /// Maps `size` bytes that another process exported. Returns the allocation, of whole pages, and their address in it.
-    pub(crate) fn import(&self, file: &File, offset: u64, size: u64) -> io::Result<(u64, u64)> {
-        let end = offset.checked_add(size).and_then(|end| end.checked_next_multiple_of(PAGE));
-        let end = end.filter(|&end| file.metadata().is_ok_and(|it| end <= it.len()));
-        let first = offset / PAGE * PAGE;
-        let bytes = end.ok_or(io::ErrorKind::InvalidInput)? - first;
-        let start = self.allocate(bytes, PAGE, Kind::Imported).ok_or(io::ErrorKind::OutOfMemory)?;
-        let pages = start / PAGE..(start + bytes) / PAGE;
-        self.book.lock().shared.extend(pages.clone());
-        self.mirror.back(self.mirrored(pages), Some((file.as_fd(), first))).inspect_err(|_| _ = self.free(start))?;
-        Ok((start, start + offset - first))
-    }
 }
 
 impl Book {
@@ -257,19 +228,10 @@ impl Book {
     fn release_oldest(&mut self) -> Option<()> {
         let Block { allocation, limit } = self.quarantine.pop_front()?;
         self.quarantined_bytes -= limit - allocation.start;
-        self.ranges(allocation.kind).give_back(allocation.start..limit);
+        // A mapping's addresses belong to its reservation.
+        if allocation.kind != Kind::Mapped {
+            self.ranges(allocation.kind).give_back(allocation.start..limit);
+        }
         Some(())
     }
-}
-
-pub(crate) fn anonymous_file(bytes: u64) -> io::Result<File> {
-    // SAFETY: the name is a C string.
-    let fd = unsafe { libc::memfd_create(c"warpsim-ipc".as_ptr(), libc::MFD_CLOEXEC) };
-    if fd < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new, and nothing else owns it.
-    let file = unsafe { File::from_raw_fd(fd) };
-    file.set_len(bytes)?;
-    Ok(file)
 }
