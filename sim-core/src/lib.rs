@@ -5,6 +5,7 @@ pub mod config;
 mod engine;
 mod exec;
 mod functional;
+#[doc(hidden)]
 pub mod inspect;
 mod memory;
 mod policy;

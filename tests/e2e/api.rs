@@ -42,6 +42,32 @@ mod objects {
     }
 }
 
+mod children {
+    use super::*;
+
+    fn check(name: &str) {
+        in_both_modes("children", name);
+        case("children", name, &["--functional", "--check"]).succeeds().says("found nothing");
+    }
+
+    cases!(check: memsets chain);
+
+    #[test]
+    fn each_has_statistics_that_name_its_parent() {
+        let launches = crate::support::launches(&[], &build("runtime/children.cu", &[]), &["chain"]);
+        let mut family: Vec<_> =
+            launches.iter().map(|it| (it["launch"].as_u64().unwrap(), it["parent"].as_u64())).collect();
+        family.sort();
+        assert_eq!(family, [(0, None), (1, Some(0)), (2, Some(0)), (3, Some(1))]);
+        assert!(launches.iter().all(|launch| launch["cycles"].as_u64() > Some(0)));
+    }
+
+    #[test]
+    fn a_graph_launch_from_a_kernel_is_refused_by_name() {
+        case("children", "graph_launch", &[]).fails().says("`cudaGraphLaunch` is not implemented");
+    }
+}
+
 mod machine {
     use super::*;
 

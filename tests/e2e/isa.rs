@@ -46,6 +46,34 @@ fn refusal(instruction: &str) -> Option<String> {
 }
 
 #[test]
+fn vectors_are_never_torn() {
+    simulate(&["--functional", "--threads", "2"], build("runtime/vectors.cu", &[])).finish().prints("0 torn\n");
+}
+
+#[test]
+fn what_kernels_print_reaches_a_rust_program() {
+    let mut gpu = Gpu::new(Settings::new(Config::load("gtx480", &[]).unwrap())).unwrap();
+    let text = ".version 7.0 .target sm_52 .address_size 64
+        .extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 values);
+        .global .b8 text[3] = {104, 105, 0};
+        .entry k() { .reg .b64 %p; .reg .b32 %r; cvta.global.u64 %p, text; call (%r), vprintf, (%p, 0); ret; }";
+    let module = gpu.load(text).unwrap();
+    gpu.launch(module, "k", LaunchShape::linear(1, 2), &[]).unwrap();
+    assert_eq!([gpu.take_output(), gpu.take_output()], ["hihi", ""]);
+}
+
+#[test]
+fn ptx_from_before_the_address_size_directive_runs() {
+    let mut gpu = Gpu::new(Settings::new(Config::load("gtx480", &[]).unwrap())).unwrap();
+    let mut launch = |header: &str| {
+        let module = gpu.load(&format!("{header} .entry k {{ .reg .u32 %r; cvt.u32.u16 %r, %tid.x; exit; }}")).unwrap();
+        gpu.launch(module, "k", LaunchShape::linear(1, 1), &[]).map(drop).map_err(|error| error.to_string())
+    };
+    launch(".version 1.4 .target sm_20, map_f64_to_f32").unwrap();
+    assert!(launch(".version 2.3 .target sm_20 .address_size 32").unwrap_err().contains("32-bit addresses"));
+}
+
+#[test]
 fn the_support_page_is_true() {
     let table = std::fs::read_to_string(programs("isa/support.txt")).unwrap();
     let (mut generated, mut is_refused) = (String::new(), false);

@@ -54,7 +54,9 @@ pub(crate) fn routine(name: &str) -> Option<Routine> {
             generator.free_states();
             Ok(())
         },
-        "SetStream" => |arguments, _| set(arguments, |generator, stream| Ok(generator.device.stream = stream)),
+        "SetStream" => {
+            |arguments, _| GENERATORS.get(arguments.word()).map(|it| it.lock().device.stream = arguments.word())
+        }
         "SetPseudoRandomGeneratorSeed" => |arguments, _| {
             set(arguments, |generator, seed| match generator.method {
                 Method::Pseudo(_) => Ok((generator.seed, generator.is_seeded) = (seed, false)),

@@ -55,7 +55,7 @@ impl<'a> Liveness<'a> {
     }
 
     /// The position of the first instruction in the text that names a register.
-    pub fn first_touch(&self, register: usize) -> usize {
+    pub(crate) fn first_touch(&self, register: usize) -> usize {
         self.touches[register].first().map_or(0, |&(position, _)| position as usize)
     }
 

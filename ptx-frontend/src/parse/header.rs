@@ -10,7 +10,8 @@ use crate::module::Declared;
 pub(crate) fn module(text: &str) -> Result<Module> {
     let mut parser = Parser::new(text, 0..text.len());
     let mut module = Module::default();
-    module.address_size = 32;
+    // Before PTX 2.3 there was no directive, and the driver takes the host's size.
+    module.address_size = 64;
     if parser.spelling() != ".version" {
         return Err(parser.unexpected("`.version`, which opens a PTX module"));
     }

@@ -68,17 +68,17 @@ impl Config {
     }
 
     /// The width of all DRAM channels together.
-    pub fn dram_bus_bits(&self) -> u32 {
+    pub(crate) fn dram_bus_bits(&self) -> u32 {
         self.dram.channels * self.dram.bus_bytes * 8
     }
 
     /// The core cycles that a copy between host and device takes.
-    pub fn host_copy_cycles(&self, bytes: u64) -> u64 {
+    pub(crate) fn host_copy_cycles(&self, bytes: u64) -> u64 {
         self.transfer_cycles(bytes as f64 / self.copy.host_bandwidth.0 as f64)
     }
 
     /// The core cycles that a copy or fill within the device takes. A copy moves each byte twice, a fill once.
-    pub fn device_copy_cycles(&self, bytes_moved: u64) -> u64 {
+    pub(crate) fn device_copy_cycles(&self, bytes_moved: u64) -> u64 {
         self.transfer_cycles(bytes_moved as f64 / (self.dram_bandwidth() * self.copy.dram_efficiency))
     }
 

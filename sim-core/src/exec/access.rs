@@ -3,6 +3,7 @@
 //! They decline an access that faults, spans several mappings or meets a deferred store. In their operations `a` is
 //! the address, `c` its offset and `d` the data. `A` is the width of the address and `W` that of the data.
 
+use std::arch::x86_64::__m128i;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use ptx_frontend::ast::Space;
@@ -287,15 +288,27 @@ fn store<A: Word, W: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
 #[inline(always)]
 fn load_any<A: Word>(cx: &mut Context, op: &Op, lanes: LaneMask) -> bool {
     let transfer = &cx.program.transfers[op.index as usize];
-    let Some((checked, _)) = check_any::<A>(cx, op, lanes, AccessKind::Read, transfer.bytes() as u64) else {
+    let Some((checked, space)) = check_any::<A>(cx, op, lanes, AccessKind::Read, transfer.bytes() as u64) else {
         return false;
     };
     let (row, mut sources) = (cx.window.row::<A>(Slot(op.a)), [std::ptr::null(); WARP_SIZE]);
     for lane in 0..WARP_SIZE {
         sources[lane] = checked.at(row[lane].into(), lane).cast_const();
     }
-    // SAFETY: every active lane's address was checked for the whole vector.
-    unsafe { transfer.unpack(&cx.window, lanes, &sources) };
+    let may_change = space == Space::Global && cx.port.mode == Mode::Direct;
+    // SAFETY: every active lane's address was checked for the whole vector, and is aligned to it.
+    unsafe {
+        match transfer.bytes() {
+            bytes if !may_change || bytes == transfer.element.bytes() as usize => {
+                transfer.unpack(&cx.window, lanes, &sources)
+            }
+            2 => transfer.unpack_whole::<u16>(&cx.window, lanes, &sources),
+            4 => transfer.unpack_whole::<u32>(&cx.window, lanes, &sources),
+            8 => transfer.unpack_whole::<u64>(&cx.window, lanes, &sources),
+            16 => transfer.unpack_whole::<__m128i>(&cx.window, lanes, &sources),
+            _ => transfer.unpack(&cx.window, lanes, &sources),
+        }
+    }
     true
 }
 

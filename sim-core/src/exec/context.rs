@@ -141,6 +141,7 @@ impl<'a> Context<'a> {
     }
 
     /// A source's value in every lane, active or not.
+    #[inline(always)]
     pub fn row(&self, src: Src) -> Row<u64> {
         match src {
             Src::Narrow(slot) => self.window.row::<u32>(slot).map(u64::from),
@@ -162,6 +163,12 @@ impl<'a> Context<'a> {
     pub fn set_all(&mut self, dst: Dst, value: impl Fn(usize) -> u64) {
         match dst {
             _ if self.port.stale => {}
+            Dst::Narrow(slot) if self.lanes == LaneMask::ALL => {
+                self.window.set_row(slot, LaneMask::ALL, std::array::from_fn(|lane| value(lane) as u32))
+            }
+            Dst::Wide(slot) | Dst::Double(slot) if self.lanes == LaneMask::ALL => {
+                self.window.set_row::<u64>(slot, LaneMask::ALL, std::array::from_fn(value))
+            }
             Dst::Narrow(slot) => self.lanes.into_iter().for_each(|l| self.window.set_lane(slot, l, value(l) as u32)),
             Dst::Wide(slot) | Dst::Double(slot) => {
                 self.lanes.into_iter().for_each(|l| self.window.set_lane(slot, l, value(l)))
@@ -205,6 +212,21 @@ impl<'a> Context<'a> {
             _ => unsafe { at.host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
         }
         Ok(())
+    }
+
+    /// Where the host finds a range that all lanes share, if it can be accessed with nothing to trace, log or check.
+    #[inline(always)]
+    pub(super) fn unobserved(
+        &mut self,
+        space: Option<Space>,
+        kind: AccessKind,
+        low: u64,
+        bytes: u64,
+    ) -> Option<*mut u8> {
+        if self.port.traces || self.probes.watch.is_some() {
+            return None;
+        }
+        self.resolve(space, kind, low, bytes).filter(|at| at.lane_stride == 0).map(|at| at.host)
     }
 
     /// Checks and traces one lane's access, which writes `data` if it is a store. The result points at that lane's bytes.

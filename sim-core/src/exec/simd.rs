@@ -28,6 +28,17 @@ impl Simd {
         Simd::available().last().unwrap_or(Simd(Level::Portable))
     }
 
+    /// Runs `body` with AVX2 if this set has it. It and its callees must be `#[inline(always)]`.
+    #[inline(always)]
+    pub(super) fn run<T>(self, body: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+        fn with_avx2<T>(body: impl FnOnce() -> T) -> T {
+            body()
+        }
+        // SAFETY: a `Simd` names only what was detected, and the wider set includes this one.
+        if self.0 == Level::Portable { body() } else { unsafe { with_avx2(body) } }
+    }
+
     pub fn parse(name: &str) -> Result<Simd, String> {
         let level = match name.trim().to_ascii_lowercase().as_str() {
             "portable" => Level::Portable,

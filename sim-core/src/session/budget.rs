@@ -62,7 +62,7 @@ impl Budget {
     }
 
     /// Notes that this process has a context on a device.
-    pub fn attach(&self, device: u32) {
+    pub(crate) fn attach(&self, device: u32) {
         if let Some(seat) = self.ledger.own_seat() {
             seat.attached.fetch_or(1 << device, SeqCst);
         }

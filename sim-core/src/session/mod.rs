@@ -10,6 +10,7 @@ mod ledger;
 mod run;
 mod settings;
 mod summary;
+#[doc(hidden)]
 pub mod terminal;
 mod trace;
 
@@ -18,15 +19,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use budget::{Budget, Holder, OutOfMemory};
-pub use run::{RUN_VARIABLE, Run};
-pub use settings::{FLAGS, Flag, MAX_DEVICES, Settings};
+pub use settings::Settings;
+#[doc(hidden)]
+pub use {
+    budget::{Budget, Holder, OutOfMemory},
+    run::{RUN_VARIABLE, Run},
+    settings::{FLAGS, Flag},
+};
 
 use crate::config::ConfigError;
 use crate::stats::{Entry, KernelStats};
 use crate::tools::{Finding, Findings};
 use journal::{Journal, Journals};
 use ledger::Ledger;
+use settings::MAX_DEVICES;
 use summary::Tally;
 use terminal::ProgressLine;
 use trace::Trace;
@@ -47,6 +53,7 @@ fn failed_to(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Sessio
 }
 
 /// One process's part in a run.
+#[doc(hidden)]
 pub struct Session {
     pub settings: Settings,
     pub budget: Budget,
@@ -93,7 +100,7 @@ impl Session {
     }
 
     /// A session that touches no file and prints nothing.
-    pub fn detached(settings: Settings) -> Session {
+    pub(crate) fn detached(settings: Settings) -> Session {
         Session::new(settings, Ledger::private(), Journals::default(), Role::Detached)
     }
 
@@ -131,7 +138,7 @@ impl Session {
     }
 
     /// Adds a copy or a memset to the trace.
-    pub fn record_copy(&self, device: u32, what: &str, bytes: u64, cycles: Range<u64>) {
+    pub(crate) fn record_copy(&self, device: u32, what: &str, bytes: u64, cycles: Range<u64>) {
         self.write(&self.journals.trace, |journal| self.trace.copy(journal, device, what, bytes, cycles));
     }
 

@@ -213,7 +213,7 @@ counts! {
 
 impl CacheStats {
     /// Misses as a share of accesses, from 0 to 1.
-    pub fn miss_rate(&self) -> f64 {
+    pub(crate) fn miss_rate(&self) -> f64 {
         self.misses as f64 / self.accesses.max(1) as f64
     }
 }

@@ -36,6 +36,13 @@ fn code_without_ptx_is_told_how_to_build() {
 }
 
 #[test]
+fn machine_code_from_nvrtc_keeps_its_ptx() {
+    let mut program = simulate(&[], build("runtime/compiled.cpp", &[]));
+    let folders = std::env::join_paths(["lib", "lib64"].map(|folder| toolkit().root.join(folder))).unwrap();
+    program.env("LD_LIBRARY_PATH", folders).finish().succeeds().prints("42\n");
+}
+
+#[test]
 fn a_cache_that_cannot_be_preloaded_from_is_passed_over() {
     let home = tempfile::tempdir().unwrap();
     let mut command = simulate(&[], build("runtime/linked.cu", &[]));

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod experiments;
+mod install;
 mod launcher;
 mod machine;
 mod manual;

@@ -1,5 +1,6 @@
 //! What the tests share: building programs, running commands with a time limit, and reading what they leave.
 
+pub mod manual;
 mod toolkit;
 
 use std::ffi::OsStr;

@@ -1,7 +1,8 @@
 use std::path::Path;
 
 use super::marked_lines;
-use crate::support::{Finish, Outcome, build, command, programs, repository, simulate, toolkit};
+use crate::support::manual::follow;
+use crate::support::{Finish, Outcome, build, command, simulate};
 
 /// Runs a program in a folder, where it leaves `lcov.info`.
 fn cover(folder: &Path, options: &[&str], program: &Path) -> Outcome {
@@ -94,35 +95,26 @@ print(c.find('lines/line[@number=\"10\"]').get('hits'), *sorted(m.get('name') fo
 #[test]
 #[ignore = "second tier: needs lcov"]
 fn lcov_merges_it_with_the_hosts_data_and_genhtml_draws_it() {
-    let folder = tempfile::tempdir().unwrap();
-    let run =
-        |program: &Path, arguments: &[&str]| command(program).args(arguments).current_dir(&folder).finish().succeeds();
-    let source = programs("coverage/classify.cu");
-    run(
-        &toolkit().nvcc,
-        &["-lineinfo", "-Xcompiler", "--coverage", "--keep", source.to_str().unwrap(), "-o", "classify"],
-    );
-    cover(folder.path(), &["--functional"], &folder.path().join("classify")).succeeds();
-    run(Path::new("lcov"), &["--capture", "--directory", ".", "--include", "*/classify.cu", "-o", "host.info"]);
-    run(Path::new("lcov"), &["--rc", "lcov_branch_coverage=1", "-a", "host.info", "-a", "lcov.info", "-o", "all.info"]);
+    let (_, folder) = follow("docs/coverage.md");
     let lines = record(&folder.path().join("all.info"), "classify.cu");
     assert!(
         ["DA:17,60", "DA:26,101", "BRDA:10,1000,0,56"].iter().all(|line| lines.contains(&(*line).to_owned())),
         "{lines:#?}"
     );
-    run(Path::new("genhtml"), &["--branch-coverage", "--demangle-cpp", "all.info", "-o", "html"]);
+    let mut genhtml = command("genhtml");
+    genhtml
+        .args(["--branch-coverage", "--demangle-cpp", "all.info", "-o", "html"])
+        .current_dir(&folder)
+        .finish()
+        .succeeds();
     assert!(folder.path().join("html/index.html").exists());
 }
 
 #[test]
-#[ignore = "second tier: needs CMake"]
+#[ignore = "second tier: needs CMake and lcov"]
 fn the_example_project_runs_under_ctest() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut configure = command("cmake");
-    configure.arg("-S").arg(repository("examples/ctest")).arg("-B").arg(folder.path()).env("CUDACXX", &toolkit().nvcc);
-    configure.finish().succeeds();
-    command("cmake").arg("--build").arg(folder.path()).finish().succeeds();
-    let outcome = cover(folder.path(), &["--functional", "--check"], Path::new("ctest")).succeeds();
+    let (outcome, folder) = follow("docs/testing-kernels.md");
     assert!(outcome.says("found nothing").says("never ran: 10-11").stdout.contains("0 tests failed out of 2"));
     assert!(record(&folder.path().join("lcov.info"), "clamp.cuh").contains(&"DA:6,64".to_owned()));
+    assert!(folder.path().join("coverage/index.html").exists());
 }

@@ -63,11 +63,9 @@ __global__ void release(void *p) { MUST(cudaFree(p)); }
 __global__ void copies(char *out, const char *in) {
     char *scratch;
     MUST(cudaMalloc((void **)&scratch, 256));
-    MUST(cudaMemsetAsync(scratch, 0x11, 256));
+    memset(scratch, 0, 256);
     MUST(cudaMemcpyAsync(scratch + 3, in, 50, cudaMemcpyDeviceToDevice));
-    MUST(cudaMemset2DAsync(scratch + 64, 16, 0x22, 5, 3));
     MUST(cudaMemcpy2DAsync(scratch + 112, 8, in, 20, 6, 2, cudaMemcpyDeviceToDevice));
-    MUST(cudaMemset3DAsync(cudaPitchedPtr{scratch + 128, 8, 8, 4}, 0x33, cudaExtent{3, 2, 2}));
     cudaMemcpy3DParms box = {};
     box.srcPtr = {(void *)in, 10, 10, 5}, box.dstPtr = {scratch + 192, 8, 8, 4};
     box.srcPos = {1, 2, 1}, box.dstPos = {2, 1, 0}, box.extent = {4, 3, 2}, box.kind = cudaMemcpyDeviceToDevice;

@@ -49,12 +49,18 @@ const FARTHEST: f64 = (1u64 << 30) as f64;
 /// A normalised coordinate is cut to a multiple of the inverse of this.
 const NORMALIZED_STEPS: f64 = (1u64 << 21) as f64;
 
+/// Without SSE4, `f64::floor` is a call.
+#[inline(always)]
+fn floor(value: f64) -> i64 {
+    value as i64 - i64::from((value as i64) as f64 > value)
+}
+
+#[inline(always)]
 fn span(coordinate: f64, offset: i32, size: u32, mode: AddressMode, footprint: Footprint) -> Span {
     let size = i64::from(size);
-    let steps = (coordinate * 256.0).floor() as i64;
-    let rounded = (coordinate * 256.0 + 0.5).floor() as i64;
-    let mut fixed =
-        256 * i64::from(offset) + if footprint == Footprint::Nearest { steps & !255 } else { rounded - 128 };
+    let steps =
+        if footprint == Footprint::Nearest { 256 * floor(coordinate) } else { floor(coordinate * 256.0 + 0.5) - 128 };
+    let mut fixed = 256 * i64::from(offset) + steps;
     if mode == AddressMode::Clamp && footprint != Footprint::Gather {
         fixed = fixed.clamp(0, 256 * (size - 1));
     }
@@ -161,6 +167,7 @@ impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
     }
 
     /// Without layers, a texture of one dimension acts as one row of two, sampled at y = 0.
+    #[inline(always)]
     fn spans(&self, position: Position, level: &Level, footprint: Footprint) -> [Span; 3] {
         let (sampler, shape) = (&self.image.sampler, position.shape);
         let (face, coordinates) =
@@ -177,7 +184,7 @@ impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
             let coordinate = if is_normal { coordinates[axis].clamp(-FARTHEST, FARTHEST) } else { 0.0 };
             span(
                 if normalized {
-                    (coordinate * NORMALIZED_STEPS).floor() / NORMALIZED_STEPS * f64::from(size)
+                    floor(coordinate * NORMALIZED_STEPS) as f64 / NORMALIZED_STEPS * f64::from(size)
                 } else {
                     coordinate
                 },
@@ -197,6 +204,7 @@ impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
         ]
     }
 
+    #[inline(always)]
     fn texel(&mut self, level: &Level, indices: [Option<i64>; 3]) -> Result<Texel, Trap> {
         let [Some(x), Some(y), Some(z)] = indices else { return Ok(texel::border(self.image)) };
         let (size, mut bytes) = (self.image.format.bytes(), [0; 16]);

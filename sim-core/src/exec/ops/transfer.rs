@@ -1,5 +1,7 @@
 //! Loads and stores of every type and vector length, between registers and bytes.
 
+use std::mem::MaybeUninit;
+
 use ptx_frontend::ast::{Instruction, Space, Type};
 use smallvec::SmallVec;
 
@@ -104,6 +106,21 @@ impl Transfer {
                 (4, true) => fill::<i32>(window, lanes, sources, results),
                 _ => fill::<i64>(window, lanes, sources, results),
             }
+        }
+    }
+
+    /// Like [`Transfer::unpack`], but reads each lane's vector in one piece, as another host thread may be storing it.
+    /// Single-pass scans keep a value beside its status and rely on that.
+    ///
+    /// # Safety
+    /// Each of these lanes' pointers must be readable and aligned for a `V`, which has the vector's size.
+    #[inline(never)]
+    pub unsafe fn unpack_whole<V: Copy>(&self, window: &Window, lanes: LaneMask, sources: &Row<*const u8>) {
+        let mut copies = [MaybeUninit::<V>::uninit(); WARP_SIZE];
+        // SAFETY: the caller vouches for the pointers, and only the copies of the same lanes are read.
+        unsafe {
+            for_each_lane(lanes, |lane| _ = copies[lane].write(sources[lane].cast::<V>().read_volatile()));
+            self.unpack(window, lanes, &copies.each_ref().map(|copy| copy.as_ptr().cast()));
         }
     }
 

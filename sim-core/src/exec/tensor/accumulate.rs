@@ -5,7 +5,7 @@
 
 use crate::exec::scalar::float::{Format, Rounding, power_of_two};
 
-const FRACTION_BITS: i32 = 25;
+pub(super) const FRACTION_BITS: i32 = 25;
 
 /// No group is lined up on a smaller exponent than this.
 const LEAST_EXPONENT: i32 = -133;

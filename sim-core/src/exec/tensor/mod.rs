@@ -1,12 +1,15 @@
 //! The matrix instructions, which a whole warp runs together.
 
 mod accumulate;
+mod dense;
 mod fragment;
 mod product;
+mod tiles;
 mod transfer;
 
 use ptx_frontend::ast::{Instruction, Operand, Type};
 
+use self::dense::Dense;
 use self::fragment::{Fragment, Register};
 use self::product::Product;
 use super::scalar::Modifiers;
@@ -22,8 +25,8 @@ pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Opti
     m.flag("aligned");
     let op = match (opcode, m.one_of(&["load", "store", "mma"])) {
         ("mma", None) | ("wmma", Some("mma")) => Multiply::decode(&mut m, &instruction.operands, operands),
-        ("wmma", Some(verb)) => transfer::fragment(verb == "load", &mut m, &instruction.operands, operands),
-        _ => transfer::tiles(opcode, &mut m, &instruction.operands, operands),
+        ("wmma", Some(verb)) => transfer::decode(verb == "load", &mut m, &instruction.operands, operands),
+        _ => tiles::decode(opcode, &mut m, &instruction.operands, operands),
     };
     Some(op.and_then(|op| m.finish().map(|()| op)))
 }
@@ -40,6 +43,7 @@ fn read_registers(cx: &Context, sources: &[Src]) -> Vec<Register> {
     sources.iter().map(|&source| cx.row(source)).collect()
 }
 
+#[inline(always)]
 fn write_registers(cx: &mut Context, results: &[Dst], registers: &[Register]) {
     for (&result, register) in results.iter().zip(registers.iter().cycle()) {
         cx.set_all(result, |lane| register[lane]);
@@ -48,6 +52,7 @@ fn write_registers(cx: &mut Context, results: &[Dst], registers: &[Register]) {
 
 struct Multiply {
     product: Product,
+    dense: Option<Dense>,
     result: Vec<Dst>,
     sources: [Vec<Src>; 3],
     /// The metadata and the selector of a sparse product.
@@ -70,12 +75,15 @@ impl Multiply {
         };
         let sources = [source(0)?, source(1)?, source(2)?];
         let result = holding(&product.result, operands.dsts(&list[0])?)?;
-        Ok(Box::new(Multiply { product, result, sources, sparsity }))
+        Ok(Box::new(Multiply { dense: Dense::of(&product), product, result, sources, sparsity }))
     }
 }
 
 impl WarpOp for Multiply {
     fn execute(&self, cx: &mut Context) -> Result<(), Trap> {
+        if self.dense.as_ref().is_some_and(|dense| dense.run(cx, &self.sources, &self.result)) {
+            return Ok(());
+        }
         let [a, b, c] = self.sources.each_ref().map(|sources| read_registers(cx, sources));
         let kept = self
             .sparsity

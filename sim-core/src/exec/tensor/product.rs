@@ -6,7 +6,7 @@ use crate::exec::scalar::float::{Format, Rounding};
 use crate::exec::scalar::{Modifiers, Width, fused_f64};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Arithmetic {
+pub(super) enum Arithmetic {
     /// Single bits may be combined by exclusive or, in place of a product.
     Integer {
         saturates: bool,
@@ -25,8 +25,8 @@ enum Arithmetic {
 }
 
 pub(super) struct Product {
-    shape: Shape,
-    arithmetic: Arithmetic,
+    pub shape: Shape,
+    pub arithmetic: Arithmetic,
     pub is_sparse: bool,
     /// A, B and C. A sparse A has half its columns.
     pub sources: [Fragment; 3],

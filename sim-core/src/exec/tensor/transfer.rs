@@ -1,25 +1,24 @@
-//! Moving matrices between memory and a warp's registers: `wmma.load`, `wmma.store`, `ldmatrix`, `stmatrix` and
-//! `movmatrix`.
+//! Moving matrices between memory and a warp's registers: `wmma.load` and `wmma.store`.
 
 use ptx_frontend::ast::{Operand, Space, Type};
 
 use super::fragment::{Element, Fragment, Register, Role, Shape};
 use super::{holding, read_registers, write_registers};
 use crate::exec::scalar::Modifiers;
-use crate::exec::{Address, Context, Decoded, Dst, Operands, Src, Trap, WARP_SIZE, WarpOp};
+use crate::exec::{AccessKind, Address, Context, Decoded, Dst, Operands, Src, Trap, WARP_SIZE, WarpOp};
 
-enum Direction {
+pub(super) enum Direction {
     Load(Vec<Dst>),
     Store(Vec<Src>),
 }
 
 /// The memory side of a transfer.
-struct Place {
-    space: Option<Space>,
-    address: Address,
+pub(super) struct Place {
+    pub space: Option<Space>,
+    pub address: Address,
 }
 
-fn ends(
+pub(super) fn ends(
     loads: bool,
     ty: Type,
     m: &mut Modifiers,
@@ -39,7 +38,7 @@ fn ends(
     Ok((direction, Place { space, address: operands.address(address, space)? }))
 }
 
-pub(super) fn fragment(loads: bool, m: &mut Modifiers, list: &[Operand], operands: &mut Operands) -> Decoded {
+pub(super) fn decode(loads: bool, m: &mut Modifiers, list: &[Operand], operands: &mut Operands) -> Decoded {
     let role = m.require("matrix", |word| match word {
         "a" => Some(Role::A),
         "b" => Some(Role::B),
@@ -63,127 +62,108 @@ pub(super) fn fragment(loads: bool, m: &mut Modifiers, list: &[Operand], operand
     // A lane's elements that are adjacent in memory move together.
     let adjacent = fragment.places.get(1).is_some_and(|second| second[0] == 1);
     let run = if by_rows && adjacent { element.per_register() } else { 1 };
-    Ok(Box::new(FragmentTransfer { fragment, by_rows, run, direction, place, stride }))
+    let spot = |place: u16| {
+        let (row, column) = (u32::from(place) / fragment.columns as u32, u32::from(place) % fragment.columns as u32);
+        let (line, offset) = if by_rows { (row, column) } else { (column, row) };
+        Spot { line, byte: offset * element.bits() as u32 / 8 }
+    };
+    let spots: Vec<_> = fragment.places.iter().step_by(run).map(|places| places.map(spot)).collect();
+    let most = |part: fn(&Spot) -> u32| spots.iter().flatten().map(part).max().unwrap_or(0);
+    let last = Spot { line: most(|spot| spot.line), byte: most(|spot| spot.byte) };
+    let (bytes, registers) = (run * element.bits() / 8, fragment.registers());
+    Ok(Box::new(FragmentTransfer { element, registers, bytes, spots, last, direction, place, stride }))
+}
+
+/// A row or a column in memory, and a place in it.
+#[derive(Clone, Copy)]
+struct Spot {
+    line: u32,
+    byte: u32,
+}
+
+impl Spot {
+    /// From the start of the matrix, whose lines are `pitch` bytes apart.
+    #[inline(always)]
+    fn offset(self, pitch: u64) -> u64 {
+        u64::from(self.line) * pitch + u64::from(self.byte)
+    }
 }
 
 struct FragmentTransfer {
-    fragment: Fragment,
-    /// Whether the fragment's rows are contiguous in memory.
-    by_rows: bool,
-    /// The number of elements in one access.
-    run: usize,
+    element: Element,
+    registers: usize,
+    /// The size of one access.
+    bytes: usize,
+    /// Where each lane makes each of its accesses, and the farthest of them.
+    spots: Vec<[Spot; WARP_SIZE]>,
+    last: Spot,
     direction: Direction,
     place: Place,
     stride: Src,
 }
 
-impl WarpOp for FragmentTransfer {
-    fn execute(&self, cx: &mut Context) -> Result<(), Trap> {
-        let Fragment { element, columns, ref places, .. } = self.fragment;
-        let (bits, packed, bytes) = (element.bits(), element.per_register(), self.run * element.bits() / 8);
-        let mut registers = match &self.direction {
-            Direction::Load(_) => vec![[0; WARP_SIZE]; self.fragment.registers()],
-            Direction::Store(sources) => read_registers(cx, sources),
-        };
-        let (base, stride) =
-            (cx.address(&self.place.address, cx.lanes.first()), cx.get(self.stride, cx.lanes.first()) as u32);
-        for (slot, places) in places.iter().enumerate().step_by(self.run) {
-            let (register, shift) = (&mut registers[slot / packed], slot % packed * bits);
+impl FragmentTransfer {
+    /// The register of an access, and its first bit there.
+    fn position(&self, access: usize) -> (usize, usize) {
+        if self.bytes == 8 { (access, 0) } else { (access * self.bytes / 4, access * self.bytes % 4 * 8) }
+    }
+
+    /// Loads the whole matrix after one check, if nothing has to see each access.
+    fn load_at_once(&self, cx: &mut Context, base: u64, pitch: u64, registers: &mut [Register]) -> Option<()> {
+        let (bytes, is_load) = (self.bytes as u64, matches!(self.direction, Direction::Load(_)));
+        (is_load && (base | pitch).is_multiple_of(bytes)).then_some(())?;
+        let host = cx.unobserved(self.place.space, AccessKind::Read, base, self.last.offset(pitch) + bytes)?;
+        for (access, spots) in self.spots.iter().enumerate() {
+            let (register, shift) = self.position(access);
+            let words = registers[register].iter_mut().zip(spots);
+            let places = words.map(|(word, spot)| (word, host.wrapping_add(spot.offset(pitch) as usize)));
+            // SAFETY: no spot lies beyond the last, up to whose end the memory was checked.
+            unsafe {
+                match bytes {
+                    1 => places.for_each(|(word, at)| *word |= u64::from(at.read()) << shift),
+                    2 => places.for_each(|(word, at)| *word |= u64::from(at.cast::<u16>().read_unaligned()) << shift),
+                    4 => places.for_each(|(word, at)| *word = at.cast::<u32>().read_unaligned().into()),
+                    _ => places.for_each(|(word, at)| *word = at.cast::<u64>().read_unaligned()),
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn move_by_lanes(&self, cx: &mut Context, base: u64, pitch: u64, registers: &mut [Register]) -> Result<(), Trap> {
+        let bytes = self.bytes;
+        for (access, spots) in self.spots.iter().enumerate() {
+            let (register, shift) = self.position(access);
             for lane in cx.lanes {
-                let (row, column) =
-                    (usize::from(places[lane]) >> columns.ilog2(), usize::from(places[lane]) & (columns - 1));
-                let (line, offset) = if self.by_rows { (row, column) } else { (column, row) };
-                let address = base.wrapping_add(((line * stride as usize + offset) * bits / 8) as u64);
+                let (address, held) = (base.wrapping_add(spots[lane].offset(pitch)), &mut registers[register][lane]);
                 cx.check_alignment(lane, address, bytes)?;
                 if let Direction::Load(_) = self.direction {
                     let mut word = [0; 8];
                     cx.read(self.place.space, lane, address, &mut word[..bytes])?;
-                    register[lane] |= u64::from_le_bytes(word) << shift;
+                    *held |= u64::from_le_bytes(word) << shift;
                 } else {
-                    cx.write(self.place.space, lane, address, &(register[lane] >> shift).to_le_bytes()[..bytes])?;
+                    cx.write(self.place.space, lane, address, &(*held >> shift).to_le_bytes()[..bytes])?;
                 }
             }
         }
-        if let Direction::Load(results) = &self.direction {
-            write_registers(cx, results, &registers);
-        }
         Ok(())
     }
-
-    fn is_aligned(&self) -> bool {
-        true
-    }
 }
 
-pub(super) fn tiles(opcode: &str, m: &mut Modifiers, list: &[Operand], operands: &mut Operands) -> Decoded {
-    m.require("shape", |word| (word == "m8n8").then_some(()))?;
-    m.ty(|ty| ty == Type::B16)?;
-    let transposes = m.flag("trans");
-    if let ("movmatrix", [result, source]) = (opcode, list) {
-        return Ok(Box::new(Transpose { result: operands.dst(result)?, source: operands.src(source, Type::B32)? }));
-    }
-    let count = m.require("count", |word| [("x1", 1), ("x2", 2), ("x4", 4)].iter().find(|known| known.0 == word))?.1;
-    let (direction, place) = ends(opcode == "ldmatrix", Type::B32, m, list, operands)?;
-    match &direction {
-        Direction::Load(results) if results.len() == count => {}
-        Direction::Store(sources) if sources.len() == count => {}
-        _ => return Err("it needs one register for each matrix".to_owned()),
-    }
-    Ok(Box::new(TileTransfer { transposes, direction, place }))
-}
-
-/// Transposes eight rows of eight 16-bit elements, of which each lane holds two.
-fn transpose(tile: &Register) -> Register {
-    let element = |row: usize, column: usize| tile[4 * row + column / 2] >> (column % 2 * 16) & 0xffff;
-    std::array::from_fn(|lane| element(lane % 4 * 2, lane / 4) | element(lane % 4 * 2 + 1, lane / 4) << 16)
-}
-
-struct Transpose {
-    result: Dst,
-    source: Src,
-}
-
-impl WarpOp for Transpose {
+impl WarpOp for FragmentTransfer {
     fn execute(&self, cx: &mut Context) -> Result<(), Trap> {
-        write_registers(cx, &[self.result], &[transpose(&cx.row(self.source))]);
-        Ok(())
-    }
-
-    fn is_aligned(&self) -> bool {
-        true
-    }
-}
-
-/// Each of eight lanes gives the address of one row of a tile.
-struct TileTransfer {
-    transposes: bool,
-    direction: Direction,
-    place: Place,
-}
-
-impl WarpOp for TileTransfer {
-    fn execute(&self, cx: &mut Context) -> Result<(), Trap> {
-        let orient = |tiles: &mut [Register]| {
-            tiles.iter_mut().filter(|_| self.transposes).for_each(|tile| *tile = transpose(tile))
-        };
-        let mut tiles = match &self.direction {
-            Direction::Load(results) => vec![[0; WARP_SIZE]; results.len()],
+        let mut registers = match &self.direction {
+            Direction::Load(_) => vec![[0; WARP_SIZE]; self.registers],
             Direction::Store(sources) => read_registers(cx, sources),
         };
-        orient(&mut tiles);
-        for (lane, row) in tiles.as_flattened_mut().as_chunks_mut::<4>().0.iter_mut().enumerate() {
-            let address = cx.address(&self.place.address, lane);
-            let mut words = row.map(|word| word as u32);
-            cx.check_alignment(lane, address, size_of_val(&words))?;
-            match self.direction {
-                Direction::Load(_) => cx.read(self.place.space, lane, address, bytemuck::bytes_of_mut(&mut words))?,
-                Direction::Store(_) => cx.write(self.place.space, lane, address, bytemuck::bytes_of(&words))?,
-            }
-            *row = words.map(u64::from);
+        let (base, stride) =
+            (cx.address(&self.place.address, cx.lanes.first()), cx.get(self.stride, cx.lanes.first()) as u32);
+        let pitch = u64::from(stride) * self.element.bits() as u64 / 8;
+        if self.load_at_once(cx, base, pitch, &mut registers).is_none() {
+            self.move_by_lanes(cx, base, pitch, &mut registers)?;
         }
         if let Direction::Load(results) = &self.direction {
-            orient(&mut tiles);
-            write_registers(cx, results, &tiles);
+            write_registers(cx, results, &registers);
         }
         Ok(())
     }

@@ -10,8 +10,8 @@ pub struct Handle(pub u64);
 
 impl Handle {
     pub const NULL: Handle = Handle(0);
-    pub const LEGACY_STREAM: Handle = Handle(1);
-    pub const PER_THREAD_STREAM: Handle = Handle(2);
+    pub(crate) const LEGACY_STREAM: Handle = Handle(1);
+    pub(crate) const PER_THREAD_STREAM: Handle = Handle(2);
 
     /// Clients keep handles in pointers, so they are aligned, and lie where no host memory does.
     pub(super) fn numbered(number: u64) -> Handle {

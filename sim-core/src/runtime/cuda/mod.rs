@@ -26,6 +26,7 @@ mod queue;
 mod stream;
 mod texture;
 mod tools;
+mod transfer;
 mod virtual_memory;
 
 use std::sync::Arc;

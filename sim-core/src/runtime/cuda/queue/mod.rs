@@ -18,9 +18,9 @@ use smallvec::SmallVec;
 
 pub(super) use family::DeviceStream;
 
-use super::copy::Transfer;
 use super::launch::Queued;
 use super::stream::Stream;
+use super::transfer::Transfer;
 use super::{Api, Handle, HostCall, Result};
 use crate::engine::{Engine, Progress};
 use crate::exec::DeviceEnv;
