@@ -4,12 +4,13 @@ use std::fmt;
 
 use ptx_frontend::ast::Space;
 
-use super::lanes::Row;
+use super::lanes::{Row, row_of};
 use super::op::Program;
 use super::paths::Paths;
 use super::port::Mode;
 use super::probes::Probes;
 use super::registers::{Frame, Window};
+use super::special::Special;
 use super::warp::{Stacks, Warp};
 use super::{AccessKind, Address, DeviceEnv, Dst, FaultKind, LaneMask, Launch, Port, Src, Trap, WARP_SIZE};
 use crate::memory::{LOCAL_WINDOW, PARAM_WINDOW, SHARED_WINDOW};
@@ -144,9 +145,10 @@ impl<'a> Context<'a> {
     #[inline(always)]
     pub fn row(&self, src: Src) -> Row<u64> {
         match src {
-            Src::Narrow(slot) => self.window.row::<u32>(slot).map(u64::from),
+            Src::Narrow(slot) => row_of(|lane| self.window.lane::<u32>(slot, lane).into()),
             Src::Wide(slot) => self.window.row(slot),
             Src::Immediate(value) => [value; WARP_SIZE],
+            Src::Special(clock @ (Special::Clock(_) | Special::Nanoseconds(_))) => [clock.value(self, 0); WARP_SIZE],
             _ => std::array::from_fn(|lane| self.get(src, lane)),
         }
     }
@@ -164,10 +166,10 @@ impl<'a> Context<'a> {
         match dst {
             _ if self.port.stale => {}
             Dst::Narrow(slot) if self.lanes == LaneMask::ALL => {
-                self.window.set_row(slot, LaneMask::ALL, std::array::from_fn(|lane| value(lane) as u32))
+                self.window.set_row(slot, LaneMask::ALL, row_of(|lane| value(lane) as u32))
             }
             Dst::Wide(slot) | Dst::Double(slot) if self.lanes == LaneMask::ALL => {
-                self.window.set_row::<u64>(slot, LaneMask::ALL, std::array::from_fn(value))
+                self.window.set_row::<u64>(slot, LaneMask::ALL, row_of(value))
             }
             Dst::Narrow(slot) => self.lanes.into_iter().for_each(|l| self.window.set_lane(slot, l, value(l) as u32)),
             Dst::Wide(slot) | Dst::Double(slot) => {

@@ -7,6 +7,16 @@ pub(crate) const WARP_SIZE: usize = 32;
 
 pub(crate) type Row<T> = [T; WARP_SIZE];
 
+/// Unlike `array::from_fn`, it is always inlined, and so shares its caller's instruction set.
+#[inline(always)]
+pub(super) fn row_of<T: Copy + Default>(value: impl Fn(usize) -> T) -> Row<T> {
+    let mut row = [T::default(); WARP_SIZE];
+    for (lane, place) in row.iter_mut().enumerate() {
+        *place = value(lane);
+    }
+    row
+}
+
 /// A set of lanes, lane 0 in bit 0. It iterates in ascending order, and `-` is the set difference.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct LaneMask(pub u32);

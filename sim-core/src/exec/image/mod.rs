@@ -13,7 +13,7 @@ use ptx_frontend::ast::{Instruction, Operand, Type};
 
 pub(crate) use self::descriptor::{AddressMode, ChannelKind, Filter, Format, Image, Images, Level, Sampler, Shape};
 use super::scalar::Modifiers;
-use super::{Context, Decoded, FaultKind, Operands, Src, Trap};
+use super::{Context, Decoded, FaultKind, LaneMask, Operands, Src, Trap};
 
 pub(super) fn decode(instruction: &Instruction, operands: &mut Operands) -> Option<Decoded> {
     let decode = match instruction.opcode() {
@@ -67,19 +67,27 @@ impl Shape {
 struct Handle(Src);
 
 impl Handle {
-    /// Calls `visit` with each active lane and its image.
-    fn for_each_lane(
+    /// Calls `visit` with each image, and the active lanes that name it.
+    fn for_each_image(
         self,
         cx: &mut Context,
-        mut visit: impl FnMut(&mut Context, usize, &Image) -> Result<(), Trap>,
+        mut visit: impl FnMut(&mut Context, LaneMask, &Image) -> Result<(), Trap>,
     ) -> Result<(), Trap> {
         let values = cx.row(self.0);
         for (value, lanes) in cx.lanes.group_by(|lane| values[lane]) {
             let image =
                 look_up(cx, value).map_err(|detail| Trap::new(FaultKind::IllegalAddress, lanes.first(), detail))?;
-            lanes.into_iter().try_for_each(|lane| visit(cx, lane, &image))?;
+            visit(cx, lanes, &image)?;
         }
         Ok(())
+    }
+
+    fn for_each_lane(
+        self,
+        cx: &mut Context,
+        mut visit: impl FnMut(&mut Context, usize, &Image) -> Result<(), Trap>,
+    ) -> Result<(), Trap> {
+        self.for_each_image(cx, |cx, lanes, image| lanes.into_iter().try_for_each(|lane| visit(cx, lane, image)))
     }
 }
 

@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use super::texel::{self, FULL_WEIGHT, Quad, Texel};
 use super::{AddressMode, Filter, Image, Level, Shape};
-use crate::exec::Trap;
+use crate::exec::lanes::{Row, row_of};
+use crate::exec::{Trap, WARP_SIZE};
 
 #[derive(Clone, Copy)]
 pub(super) struct Position {
@@ -86,13 +87,34 @@ fn cube_face([x, y, z]: [f64; 3]) -> (u32, [f64; 3]) {
     (2 * axis + u32::from(major < 0.0), [s, t, 0.0].map(|along| (along / major.abs() + 1.0) / 2.0))
 }
 
-/// One lane's use of a texture. `read` fetches bytes from device memory.
+/// The address of the texel that each lane takes, for the lanes that take only one and from inside the texture, and
+/// otherwise 0. The texture must have one level and no layers. The flag says whether the texel is still to be blended.
+#[inline(always)]
+pub(super) fn lone_texels(image: &Image, coordinates: &[Row<u64>]) -> (Row<u64>, bool) {
+    let (level, blends) = (&image.levels[0], texel::gives_floats(image) && image.sampler.filter == Filter::Linear);
+    let pitches = [image.format.bytes().into(), level.row_pitch, level.slice_pitch];
+    let (mut addresses, mut is_lone) = ([level.address; WARP_SIZE], [true; WARP_SIZE]);
+    for ((words, size), pitch) in coordinates.iter().zip(level.extent.map(f64::from)).zip(pitches) {
+        for lane in 0..WARP_SIZE {
+            let mut coordinate = f64::from(f32::from_bits(words[lane] as u32));
+            if image.sampler.normalized_coordinates {
+                coordinate = (coordinate * NORMALIZED_STEPS).floor() / NORMALIZED_STEPS * size;
+            }
+            let place = if blends { ((coordinate * 256.0 + 0.5).floor() - 128.0) / 256.0 } else { coordinate.floor() };
+            is_lone[lane] &= (place >= 0.0) & (place < size) & (place == place.floor());
+            addresses[lane] = addresses[lane].wrapping_add(u64::from(place as u32).wrapping_mul(pitch));
+        }
+    }
+    (row_of(|lane| if is_lone[lane] { addresses[lane] } else { 0 }), blends)
+}
+
+/// One lane's use of a texture. `read` fetches the texel at an address.
 pub(super) struct Sampling<'a, R> {
     pub image: &'a Image,
     pub read: R,
 }
 
-impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
+impl<R: FnMut(u64) -> Result<Texel, Trap>> Sampling<'_, R> {
     pub fn sample(&mut self, position: Position, detail: Detail) -> Result<[u32; 4], Trap> {
         let image = self.image;
         let blends = texel::gives_floats(image) && !position.is_integer;
@@ -207,8 +229,54 @@ impl<R: FnMut(u64, &mut [u8]) -> Result<(), Trap>> Sampling<'_, R> {
     #[inline(always)]
     fn texel(&mut self, level: &Level, indices: [Option<i64>; 3]) -> Result<Texel, Trap> {
         let [Some(x), Some(y), Some(z)] = indices else { return Ok(texel::border(self.image)) };
-        let (size, mut bytes) = (self.image.format.bytes(), [0; 16]);
-        (self.read)(level.address_of(x * i64::from(size), y, z), &mut bytes[..size as usize])?;
-        Ok(texel::unpack(self.image.format, &bytes))
+        (self.read)(level.address_of(x * i64::from(self.image.format.bytes()), y, z))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{ChannelKind, Format, Sampler};
+    use super::*;
+
+    #[test]
+    fn a_lone_texel_is_what_sampling_gives() {
+        let (mut rng, mut served) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..2000 {
+            let (shape, depth) = [(Shape::Plane, 1), (Shape::Volume, 4)][rng.usize(..2)];
+            let (kind, bits) =
+                [(ChannelKind::Float, 32), (ChannelKind::Float, 16), (ChannelKind::Signed, 8)][rng.usize(..3)];
+            let modes = [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror, AddressMode::Border];
+            let sampler = Sampler {
+                address: [modes[rng.usize(..4)]; 3],
+                filter: [Filter::Point, Filter::Linear][rng.usize(..2)],
+                normalized_coordinates: rng.bool(),
+                normalized_read: rng.bool(),
+                ..Sampler::default()
+            };
+            let level = Level { address: 512, extent: [7, 8, depth], row_pitch: 64, slice_pitch: 512 };
+            let image = Image { format: Format { kind, bits, channels: 1 }, shape, levels: vec![level], sampler };
+            let coordinates = level.extent.map(|size| {
+                [(); WARP_SIZE].map(|()| {
+                    let place =
+                        rng.i32(-2..2 * size as i32 + 2) as f32 / 2.0 + [0.0, 0.0, -0.002, 0.001][rng.usize(..4)];
+                    u64::from((place / if sampler.normalized_coordinates { size as f32 } else { 1.0 }).to_bits())
+                })
+            });
+            let odd = [0, 1, 1 << 31, 0x7f80_0000, 0x7fc0_0001, rng.u32(..)][rng.usize(..6)];
+            let read = |address: u64| {
+                let word = if address.is_multiple_of(3) { odd } else { (address as u32).wrapping_mul(0x9e37_79b9) };
+                [word >> (32 - bits), 0, 0, 0]
+            };
+            let (addresses, blends) = lone_texels(&image, &coordinates[..shape.dimensions()]);
+            for lane in (0..WARP_SIZE).filter(|&lane| addresses[lane] != 0) {
+                let coordinates = coordinates.map(|words| f32::from_bits(words[lane] as u32).into());
+                let position = Position { shape, coordinates, is_integer: false, layer: 0, offset: [0; 3] };
+                let mut sampling = Sampling { image: &image, read: |address| Ok(read(address)) };
+                let finish = if blends { texel::blend_alone } else { texel::widen };
+                assert_eq!(sampling.sample(position, Detail::Base).ok(), Some(finish(&image, read(addresses[lane]))));
+                served += 1;
+            }
+        }
+        assert!(served > 10000);
     }
 }

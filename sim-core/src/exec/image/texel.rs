@@ -82,6 +82,16 @@ pub(super) fn widen(image: &Image, texel: Texel) -> [u32; 4] {
     }
 }
 
+/// What a blend gives when one texel has all the weight.
+#[inline]
+pub(super) fn blend_alone(image: &Image, texel: Texel) -> [u32; 4] {
+    let is_kept = |bits: u32| bits == 0 || f32::from_bits(bits).is_normal();
+    if image.format.bits == 32 && texel.into_iter().all(is_kept) {
+        return texel;
+    }
+    blend(image, &[[(FULL_WEIGHT, texel), Default::default(), Default::default(), Default::default()]])
+}
+
 /// The four texels around a point in one slice of one level, with their weights.
 pub(super) type Quad = [(i64, Texel); 4];
 

@@ -2,8 +2,10 @@
 
 use ptx_frontend::ast::{Instruction, Operand, Space, Type};
 
-use super::sample::{Detail, Position, Sampling};
+use super::sample::{Detail, Position, Sampling, lone_texels};
+use super::texel::Texel;
 use super::{Image, Location, Shape, texel, vector};
+use crate::exec::lanes::Row;
 use crate::exec::ops::operands_of;
 use crate::exec::scalar::Modifiers;
 use crate::exec::scalar::float::Format;
@@ -74,18 +76,32 @@ pub(super) fn decode(instruction: &Instruction, m: &mut Modifiers, operands: &mu
 }
 
 impl Fetch {
+    /// See [`lone_texels`]. It serves the plain fetches from planes and volumes, which are most of them.
+    fn lone_texels(&self, cx: &Context, image: &Image) -> (Row<u64>, bool) {
+        let is_plain = matches!(self.offset, [Src::Immediate(0), Src::Immediate(0), Src::Immediate(0)])
+            && !self.integer_coordinates
+            && self.gathered.is_none();
+        let fits = matches!(self.shape, Shape::Plane | Shape::Volume) && image.shape == self.shape;
+        if !(is_plain && fits && image.levels.len() == 1) {
+            return ([0; WARP_SIZE], false);
+        }
+        let coordinates = self.location.coordinates.map(|source| cx.row(source));
+        cx.device().simd.run(
+            #[inline(always)]
+            || lone_texels(image, &coordinates[..self.shape.dimensions()]),
+        )
+    }
+
     fn fetch(&self, cx: &mut Context, lane: usize, image: &Image) -> Result<[u32; 4], Trap> {
         let word = |source| cx.get(source, lane) as u32;
         let number = |source| {
             if self.integer_coordinates { f64::from(word(source) as i32) } else { f32::from_bits(word(source)).into() }
         };
         if image.shape == Shape::Buffer {
-            let (index, level, mut bytes) = (number(self.location.coordinates[0]), &image.levels[0], [0; 16]);
-            if index >= 0.0 && index < level.extent[0].into() {
-                let size = image.format.bytes() as usize;
-                cx.read(Some(Space::Global), lane, level.address + index as u64 * size as u64, &mut bytes[..size])?;
-            }
-            return Ok(texel::widen(image, texel::unpack(image.format, &bytes)));
+            let (index, level) = (number(self.location.coordinates[0]), &image.levels[0]);
+            let is_inside = index >= 0.0 && index < level.extent[0].into();
+            let address = || level.address + index as u64 * u64::from(image.format.bytes());
+            return Ok(texel::widen(image, if is_inside { read_texel(cx, lane, image, address())? } else { [0; 4] }));
         }
         let position = Position {
             shape: self.shape,
@@ -99,8 +115,7 @@ impl Fetch {
             Mipmap::Level(source) => Detail::Level(number(source)),
             Mipmap::Gradients(sources) => Detail::Gradients(sources.map(|axes| axes.map(number))),
         };
-        let mut sampling =
-            Sampling { image, read: |address, bytes: &mut [u8]| cx.read(Some(Space::Global), lane, address, bytes) };
+        let mut sampling = Sampling { image, read: |address| read_texel(cx, lane, image, address) };
         match self.gathered {
             Some(channel) => sampling.gather(position, channel),
             None => sampling.sample(position, detail),
@@ -108,11 +123,26 @@ impl Fetch {
     }
 }
 
+#[inline(always)]
+fn read_texel(cx: &mut Context, lane: usize, image: &Image, address: u64) -> Result<Texel, Trap> {
+    let mut bytes = [0; 16];
+    cx.read(Some(Space::Global), lane, address, &mut bytes[..image.format.bytes() as usize])?;
+    Ok(texel::unpack(image.format, &bytes))
+}
+
 impl WarpOp for Fetch {
     fn execute(&self, cx: &mut Context) -> Result<(), Trap> {
         let mut texels = [[0; 4]; WARP_SIZE];
-        self.location.handle.for_each_lane(cx, |cx, lane, image| {
-            texels[lane] = self.fetch(cx, lane, image)?;
+        self.location.handle.for_each_image(cx, |cx, lanes, image| {
+            let (addresses, blends) = self.lone_texels(cx, image);
+            for lane in lanes {
+                texels[lane] = if addresses[lane] == 0 {
+                    self.fetch(cx, lane, image)?
+                } else {
+                    let texel = read_texel(cx, lane, image, addresses[lane])?;
+                    if blends { texel::blend_alone(image, texel) } else { texel::widen(image, texel) }
+                };
+            }
             Ok(())
         })?;
         let half = |word: u32| Format::F16.nearest(f32::from_bits(word).into());

@@ -39,8 +39,31 @@ pub(super) fn compute(operation: Operation, [a, b, c, _]: [u64; 4], rounding: Ro
     } else if rounding == Rounding::Nearest {
         nearest.to_bits()
     } else {
-        directed(operation, [a, b, c], rounding)
+        corrected(operation, [x, y], nearest, rounding).unwrap_or_else(|| directed(operation, [a, b, c], rounding))
     }
+}
+
+/// Steps from the nearest result by the sign of its error, which is exact while all numbers are far from the ends of
+/// the range.
+#[inline]
+fn corrected(operation: Operation, [x, y]: [f64; 2], nearest: f64, rounding: Rounding) -> Option<u64> {
+    let is_tame = |value: f64| (power_of_two(-900)..power_of_two(900)).contains(&value.abs());
+    let error_of_sum = |y: f64| if x.abs() >= y.abs() { y - (nearest - x) } else { x - (nearest - y) };
+    let error = match operation {
+        _ if !(is_tame(x) && is_tame(y) && is_tame(nearest)) => return None,
+        Operation::Add => error_of_sum(y),
+        Operation::Sub => error_of_sum(-y),
+        Operation::Mul => x.mul_add(y, -nearest),
+        Operation::Div => nearest.mul_add(-y, x) * y.signum(),
+        _ => return None,
+    };
+    let is_upward = rounding == Rounding::Up || (rounding != Rounding::Down && nearest < 0.0);
+    let result = match is_upward {
+        true if error > 0.0 => nearest.next_up(),
+        false if error < 0.0 => nearest.next_down(),
+        _ => nearest,
+    };
+    Some(result.to_bits())
 }
 
 fn directed(operation: Operation, operands: [u64; 3], rounding: Rounding) -> u64 {
@@ -74,4 +97,26 @@ fn directed_root(value: f64, up: bool) -> f64 {
         _ => root,
     };
     root / scale
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_corrected_result_is_that_of_the_software() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            // Short fractions make exact results, and close exponents make cancellation.
+            let (kept, spread) = (u64::MAX << rng.u32(..53), [2, 60, 1020][rng.usize(..3)]);
+            let mut number = || rng.u64(..) & kept & !(0x7ff << 52) | rng.u64(1023 - spread..1023 + spread) << 52;
+            let (a, b) = (number(), number());
+            for operation in [Operation::Add, Operation::Sub, Operation::Mul, Operation::Div] {
+                for rounding in [Rounding::Down, Rounding::Up, Rounding::Zero] {
+                    let wanted = directed(operation, [a, b, 0], rounding);
+                    assert_eq!(compute(operation, [a, b, 0, 0], rounding), wanted, "{a:x} {b:x}");
+                }
+            }
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::array::from_fn;
 use super::accumulate::FRACTION_BITS;
 use super::fragment::{Element, Fragment, Register, Shape};
 use super::product::{Arithmetic, Product};
+use crate::exec::lanes::row_of;
 use crate::exec::scalar::float::{Format, Rounding};
 use crate::exec::{Context, Dst, Src, WARP_SIZE};
 
@@ -124,7 +125,7 @@ impl Dense {
         encode: impl Fn(T) -> u64,
     ) {
         for (index, places) in self.places[2].iter().enumerate() {
-            registers.set(index, from_fn(|lane| encode(matrix[usize::from(places[lane]) % N])));
+            registers.set(index, row_of(|lane| encode(matrix[usize::from(places[lane]) % N])));
         }
     }
 
