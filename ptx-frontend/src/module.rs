@@ -15,6 +15,8 @@ pub struct Module {
     pub version: (u32, u32),
     /// The number in `.target`, such as 52 or 90.
     pub target: u32,
+    /// Whether `.target` says `debug`, as it does under `nvcc -G`, which turns optimisation off.
+    pub is_debug: bool,
     /// The bits of an address.
     pub address_size: u32,
     /// One entry for each name, which is the definition if there is one.

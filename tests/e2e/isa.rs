@@ -13,8 +13,8 @@ fn program(name: &str) {
 }
 
 cases!(program:
-    approx atomics bit_ops build_debug build_lineinfo build_rdc compare control convert float_arith half hopper_scalar
-    images int_arith known_values libdevice memory pipelines tensor warp
+    approx atomics bit_ops build_debug build_lineinfo build_rdc compare contraction control convert float_arith half
+    hopper_scalar images int_arith known_values libdevice memory pipelines tensor warp
 );
 
 /// The tables differ from the programs only in what they compute, which the engines share.

@@ -21,7 +21,7 @@ pub(crate) fn module(text: &str) -> Result<Module> {
         if parser.eat_word(".version") {
             module.version = parser.version()?;
         } else if parser.eat_word(".target") {
-            module.target = parser.target()?.unwrap_or(module.target);
+            parser.target(&mut module)?;
         } else if parser.eat_word(".address_size") {
             module.address_size = parser.count()?;
             if !matches!(module.address_size, 32 | 64) {
@@ -102,15 +102,15 @@ impl Parser<'_> {
     }
 
     /// The architecture's number, if the list names one beside its options.
-    fn target(&mut self) -> Result<Option<u32>> {
-        let mut target = None;
+    fn target(&mut self, module: &mut Module) -> Result<()> {
         loop {
             let name = self.name()?;
             if let Some(number) = name.strip_prefix("sm_").or(name.strip_prefix("compute_")) {
-                target = number.trim_end_matches(char::is_alphabetic).parse().ok();
+                module.target = number.trim_end_matches(char::is_alphabetic).parse().unwrap_or(module.target);
             }
+            module.is_debug |= name == "debug";
             if !self.eat(b',') {
-                return Ok(target);
+                return Ok(());
             }
         }
     }

@@ -7,6 +7,7 @@ use ptx_frontend::ast::{Body, Function, Linkage, Operand, RegId, Space, Symbol, 
 use ptx_frontend::flow::{Allocation, Flow, accesses};
 use rustc_hash::FxHashMap;
 
+use super::contract::{Contracted, contract};
 use super::control::may_poll;
 use crate::exec::call::STACK_LIMIT;
 use crate::exec::registers::{Frame, Slot};
@@ -43,6 +44,7 @@ pub(super) struct Reached<'a> {
     pub index: usize,
     pub header: &'a Function,
     pub body: Body<'a>,
+    pub contracted: FxHashMap<usize, Contracted<'a>>,
     pub flow: Flow,
     pub allocation: Allocation,
     /// For each register, whether anything uses its value.
@@ -125,8 +127,9 @@ impl<'a> Layout<'a> {
         if header.body.is_none() || self.numbers.contains_key(&item) {
             return Ok(());
         }
-        let body = source.body(header).map_err(|error| error.to_string())?;
+        let mut body = source.body(header).map_err(|error| error.to_string())?;
         let flow = Flow::new(&body);
+        let contracted = if source.is_debug { FxHashMap::default() } else { contract(&mut body, &flow) };
         let allocation = Allocation::new(&body, &flow);
         let mut is_read = vec![false; body.registers.len()];
         let reads = body.instructions.iter().flat_map(|instruction| accesses(instruction).reads);
@@ -145,6 +148,7 @@ impl<'a> Layout<'a> {
             index,
             header,
             body,
+            contracted,
             flow,
             allocation,
             is_read,

@@ -1,6 +1,7 @@
 //! Turns a kernel and the functions that it can call into one flat program.
 
 mod collective;
+mod contract;
 mod control;
 mod layout;
 mod operands;
@@ -76,7 +77,10 @@ fn function(operands: &mut Operands, info: &mut Vec<OpInfo>) -> Result<(), Strin
     // A body may run off its end.
     let end = Instruction { guard: None, mnemonic: "ret", operands: Vec::new(), span: 0..0, location: None };
     for (index, instruction) in reached.body.instructions.iter().chain([&end]).enumerate() {
-        let mut op = match lower(instruction, index, polling_loops.contains(&index), operands) {
+        let fused =
+            reached.contracted.get(&index).map(|it| Instruction { mnemonic: &it.mnemonic, ..instruction.clone() });
+        let mut op = match lower(fused.as_ref().unwrap_or(instruction), index, polling_loops.contains(&index), operands)
+        {
             Ok(op) => op,
             Err(why) => {
                 let line = unit.line_of(instruction.span.start);
@@ -144,6 +148,8 @@ fn extension(operands: &mut Operands, operation: Box<dyn WarpOp>) -> Op {
 
 fn describe(instruction: &Instruction, index: usize, function: &Reached, toolkit_files: &[u32]) -> OpInfo {
     let accesses = flow::accesses(instruction);
+    // Only the slots are those of a contraction. The timing model decides for itself what fuses.
+    let instruction = function.contracted.get(&index).map_or(instruction, |contracted| &contracted.written);
     // Code that was inlined from a toolkit header is known to its user by the call.
     let at = |index: Option<u32>| Some(function.body.locations[index? as usize]);
     let mut chain = std::iter::successors(at(instruction.location), |location| at(location.inlined_at));

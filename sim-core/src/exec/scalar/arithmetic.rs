@@ -49,8 +49,14 @@ pub(super) fn rounded(opcode: &str, m: &mut Modifiers) -> Decoded {
     };
     let packed = Packed::take(m)?;
     let rounding = m.find(Rounding::from_name).unwrap_or_default();
+    // These two are not PTX. Lowering makes them of a multiplication and a subtraction.
+    let negated = ["negproduct", "negaddend"].map(|word| operation == Operation::Fma && m.flag(word));
+    let signed = move |format: Format, [a, b, c, d]: [u64; 4]| {
+        let flip = |x: u64, flips: bool| if flips && !format.is_nan(x) { x ^ format.sign } else { x };
+        [flip(a, negated[0]), b, flip(c, negated[1]), d]
+    };
     if packed.ty == Type::F64 {
-        return Ok(packed.map(arity, move |inputs| double::compute(operation, inputs, rounding)));
+        return Ok(packed.map(arity, move |x| double::compute(operation, signed(Format::F64, x), rounding)));
     }
     let (ftz, sat) = (m.flag("ftz"), m.flag("sat"));
     let is_half_fma = operation == Operation::Fma && packed.ty != Type::F32;
@@ -59,13 +65,14 @@ pub(super) fn rounded(opcode: &str, m: &mut Modifiers) -> Decoded {
     // Each common case gets code of its own, with the format and the rounding as constants.
     Ok(match (packed.format, rounding, ftz || sat || relu || oob) {
         (Format::F16, Rounding::Nearest, false) => {
-            packed.map(arity, move |x| narrow(operation, Format::F16, x, Rounding::Nearest, false))
+            packed.map(arity, move |x| narrow(operation, Format::F16, signed(Format::F16, x), Rounding::Nearest, false))
         }
-        (Format::BF16, Rounding::Nearest, false) => {
-            packed.map(arity, move |x| narrow(operation, Format::BF16, x, Rounding::Nearest, false))
+        (Format::BF16, Rounding::Nearest, false) => packed
+            .map(arity, move |x| narrow(operation, Format::BF16, signed(Format::BF16, x), Rounding::Nearest, false)),
+        (Format::F32, ..) if !sat => {
+            packed.map(arity, move |x| narrow(operation, Format::F32, signed(Format::F32, x), rounding, ftz))
         }
-        (Format::F32, ..) if !sat => packed.map(arity, move |x| narrow(operation, Format::F32, x, rounding, ftz)),
-        (format, ..) => packed.map(arity, move |x| match narrow(operation, format, x, rounding, ftz) {
+        (format, ..) => packed.map(arity, move |x| match narrow(operation, format, signed(format, x), rounding, ftz) {
             _ if oob && x[..2].iter().any(|&x| format.magnitude(x) == OUT_OF_BOUNDS_NAN) => 0,
             result if sat => format.saturate(result),
             result if relu => format.relu(result),

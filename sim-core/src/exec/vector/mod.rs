@@ -138,6 +138,8 @@ vector_ops! {
     SubF32 "sub.f32 sub.rn.f32" |a: f32, b: f32| -> f32 { a - b }
     MulF32 "mul.f32 mul.rn.f32" |a: f32, b: f32| -> f32 { a * b }
     FmaF32 "fma.rn.f32 mad.rn.f32" |a: f32, b: f32, c: f32| -> f32 { a.mul_add(b, c) }
+    FmsF32 "fma.rn.negaddend.f32" |a: f32, b: f32, c: f32| -> f32 { a.mul_add(b, -c) }
+    FnmaF32 "fma.rn.negproduct.f32" |a: f32, b: f32, c: f32| -> f32 { (-a).mul_add(b, c) }
     DivF32 "div.rn.f32 div.full.f32" |a: f32, b: f32| -> f32 { a / b }
     RcpF32 "rcp.rn.f32 rcp.approx.f32" |a: f32| -> f32 { a.recip() }
     SqrtF32 "sqrt.rn.f32 sqrt.approx.f32" |a: f32| -> f32 { a.sqrt() }
@@ -150,6 +152,8 @@ vector_ops! {
     SubFtz "sub.ftz.f32 sub.rn.ftz.f32" |a: f32, b: f32| -> f32 { flush(flush(a) - flush(b)) }
     MulFtz "mul.ftz.f32 mul.rn.ftz.f32" |a: f32, b: f32| -> Flushed { Flushed(flush(a) * flush(b)) }
     FmaFtz "fma.rn.ftz.f32" |a: f32, b: f32, c: f32| -> Flushed { Flushed(flush(a).mul_add(flush(b), flush(c))) }
+    FmsFtz "fma.rn.negaddend.ftz.f32" |a: f32, b: f32, c: f32| -> Flushed { Flushed(flush(a).mul_add(flush(b), -flush(c))) }
+    FnmaFtz "fma.rn.negproduct.ftz.f32" |a: f32, b: f32, c: f32| -> Flushed { Flushed((-flush(a)).mul_add(flush(b), flush(c))) }
     RcpFtz "rcp.approx.ftz.f32 rcp.rn.ftz.f32" |a: f32| -> Flushed { Flushed(flush(a).recip()) }
     SqrtFtz "sqrt.approx.ftz.f32 sqrt.rn.ftz.f32" |a: f32| -> f32 { flush(a).sqrt() }
     RsqrtFtz "rsqrt.approx.ftz.f32" |a: f32| -> f32 { f64::from(flush(a)).sqrt().recip() as f32 }
@@ -161,6 +165,8 @@ vector_ops! {
     SubF64 "sub.f64 sub.rn.f64" |a: f64, b: f64| -> f64 { a - b }
     MulF64 "mul.f64 mul.rn.f64" |a: f64, b: f64| -> f64 { a * b }
     FmaF64 "fma.rn.f64 mad.rn.f64" |a: f64, b: f64, c: f64| -> f64 { a.mul_add(b, c) }
+    FmsF64 "fma.rn.negaddend.f64" |a: f64, b: f64, c: f64| -> f64 { a.mul_add(b, -c) }
+    FnmaF64 "fma.rn.negproduct.f64" |a: f64, b: f64, c: f64| -> f64 { (-a).mul_add(b, c) }
     DivF64 "div.rn.f64" |a: f64, b: f64| -> f64 { a / b }
     RcpF64 "rcp.rn.f64" |a: f64| -> f64 { a.recip() }
     SqrtF64 "sqrt.rn.f64" |a: f64| -> f64 { a.sqrt() }
