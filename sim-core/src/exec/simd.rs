@@ -28,6 +28,10 @@ impl Simd {
         Simd::available().last().unwrap_or(Simd(Level::Portable))
     }
 
+    pub(super) fn has_avx2(self) -> bool {
+        self.0 != Level::Portable
+    }
+
     /// Runs `body` with AVX2 if this set has it. It and its callees must be `#[inline(always)]`.
     #[inline(always)]
     pub(super) fn run<T>(self, body: impl FnOnce() -> T) -> T {
@@ -36,7 +40,7 @@ impl Simd {
             body()
         }
         // SAFETY: a `Simd` names only what was detected, and the wider set includes this one.
-        if self.0 == Level::Portable { body() } else { unsafe { with_avx2(body) } }
+        if self.has_avx2() { unsafe { with_avx2(body) } } else { body() }
     }
 
     pub fn parse(name: &str) -> Result<Simd, String> {

@@ -1,14 +1,16 @@
-//! The fast path of the common dense products, eight columns at a time. It declines infinities, NaNs and extreme
+//! The fast path of the common dense products on AVX2, eight columns at a time. It declines infinities, NaNs and extreme
 //! exponents, and otherwise gives the bits of [`Product::compute`].
 
-use std::array::from_fn;
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
 
 use super::accumulate::FRACTION_BITS;
 use super::fragment::{Element, Fragment, Register, Shape};
 use super::product::{Arithmetic, Product};
 use crate::exec::lanes::row_of;
 use crate::exec::scalar::float::{Format, Rounding};
-use crate::exec::{Context, Dst, Src, WARP_SIZE};
+use crate::exec::{Context, Dst, Simd, Src, WARP_SIZE};
 
 const WIDTH: usize = 8;
 /// The most elements of a matrix, and of one of doubles.
@@ -16,6 +18,8 @@ const ROOM: usize = 512;
 const ROOM_FOR_DOUBLES: usize = 128;
 /// Within these exponents of the factors, and twice them of the accumulator, `f32` holds every product exactly.
 const EXPONENT_LIMIT: i32 = 45;
+/// Below that of any term but zero, and high enough for its scale to be an `f32`.
+const LEAST_EXPONENT: i32 = -100;
 /// Stands for the exponent of zero.
 const NO_EXPONENT: i32 = -1000;
 
@@ -76,15 +80,21 @@ impl Dense {
         let mut places = product.sources.each_ref().map(|fragment| fragment.places.clone());
         let (n, k) = (shape.n as u16, shape.k as u16);
         places[1].iter_mut().flatten().for_each(|place| *place = *place % k * n + *place / k);
-        (fits && !product.is_sparse && product.result.element == c).then_some(Dense { kind, shape, places })
+        (fits && !product.is_sparse && product.result.element == c && Simd::detect().has_avx2()).then_some(Dense {
+            kind,
+            shape,
+            places,
+        })
     }
 
     /// Gives `false`, having changed nothing, if it declines.
     pub fn run(&self, cx: &mut Context, sources: &[Vec<Src>; 3], result: &[Dst]) -> bool {
-        cx.device().simd.run(
-            #[inline(always)]
-            || self.compute(&mut (cx, sources, result)),
-        )
+        let simd = cx.device().simd;
+        simd.has_avx2()
+            && simd.run(
+                #[inline(always)]
+                || self.compute(&mut (cx, sources, result)),
+            )
     }
 
     #[inline(always)]
@@ -129,17 +139,21 @@ impl Dense {
         }
     }
 
-    /// Takes each element of C through `step` with each pair of factors in turn.
+    /// Takes each piece of a row of C through `step` with each pair of factors in turn.
     #[inline(always)]
-    fn accumulate<T: Copy>(&self, [a, b]: [&[T]; 2], c: &mut [T], step: impl Fn(T, T, T) -> T) {
+    fn accumulate<T: Copy>(
+        &self,
+        [a, b]: [&[T]; 2],
+        c: &mut [T],
+        step: impl Fn(T, [T; WIDTH], [T; WIDTH]) -> [T; WIDTH],
+    ) {
         let Shape { m, n, k } = self.shape;
         let (b, c) = (b.as_chunks::<WIDTH>().0, c.as_chunks_mut::<WIDTH>().0);
         for row in 0..m {
             for piece in 0..n / WIDTH {
                 let mut sums = c[row * n / WIDTH + piece];
                 for (depth, &a) in a[row * k..][..k].iter().enumerate() {
-                    let b = &b[depth * (n / WIDTH) + piece];
-                    (0..WIDTH).for_each(|x| sums[x] = step(a, b[x], sums[x]));
+                    sums = step(a, b[depth * (n / WIDTH) + piece], sums);
                 }
                 c[row * n / WIDTH + piece] = sums;
             }
@@ -153,7 +167,15 @@ impl Dense {
             self.gather(matrix, (registers, which), 64, f64::from_bits);
         }
         let [a, b, c] = &mut matrices;
-        self.accumulate([a, b], c, f64::mul_add);
+        self.accumulate(
+            [a, b],
+            c,
+            #[inline(always)]
+            |a: f64, b, mut sums| {
+                (0..WIDTH).for_each(|x| sums[x] = a.mul_add(b[x], sums[x]));
+                sums
+            },
+        );
         let is_plain = !c[..self.shape.m * self.shape.n].iter().fold(false, |any, sum| any | sum.is_nan());
         if is_plain {
             self.scatter(c, registers, f64::to_bits);
@@ -170,7 +192,15 @@ impl Dense {
         }
         let [a, b, c] = &mut matrices;
         self.gather(c, (registers, 2), 32, |word| word as i32);
-        self.accumulate([a, b], c, |a, b, sum| sum.wrapping_add(a * b));
+        self.accumulate(
+            [a, b],
+            c,
+            #[inline(always)]
+            |a, b, sums| {
+                // SAFETY: a `Dense` is only made where the processor has AVX2.
+                unsafe { cast(_mm256_add_epi32(cast(sums), _mm256_mullo_epi32(_mm256_set1_epi32(a), cast(b)))) }
+            },
+        );
         self.scatter(c, registers, |sum| u64::from(sum as u32));
         true
     }
@@ -197,45 +227,51 @@ impl Dense {
             return false;
         }
         let [a, b, c] = &mut values;
-        let (b, b_exponents, pieces) = (b.as_chunks::<WIDTH>().0, exponents[1].as_chunks::<WIDTH>().0, n / WIDTH);
-        for first in (0..k).step_by(group) {
-            for row in 0..m {
-                let (a, a_exponents) = (&a[row * k + first..][..group], &exponents[0][row * k + first..][..group]);
-                for (piece, sums) in c[row * n..][..n].as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
-                    let at = |depth: usize| ((first + depth) * pieces + piece) % (ROOM / WIDTH);
-                    let mut most = sums.map(|sum| exponent_of(sum, -126).max(-2 * EXPONENT_LIMIT - FRACTION_BITS / 2));
-                    for (depth, a) in a_exponents.iter().enumerate() {
-                        let b = &b_exponents[at(depth)];
-                        (0..WIDTH).for_each(|x| most[x] = most[x].max(a + b[x]));
-                    }
-                    add_aligned(sums, most, a, |depth| &b[at(depth)]);
-                }
-            }
-        }
+        // SAFETY: a `Dense` is only made where the processor has AVX2.
+        unsafe { sum_groups(self.shape, group, [a, b], &exponents, c) };
         self.scatter(c, registers, |sum| sum.to_bits().into());
         true
     }
 }
 
-/// Adds up to 16 products to each sum, as `fused_dot` does. No term has an exponent above `most`, but for the carry
-/// of a product.
-#[inline(always)]
-fn add_aligned<'a>(sums: &mut [f32; WIDTH], most: [i32; WIDTH], a: &[f32], b: impl Fn(usize) -> &'a [f32; WIDTH]) {
-    let scales = most.map(|most| power_of_two(FRACTION_BITS - most));
-    // SAFETY: every term is finite, and its scale brings it below 2^27.
-    let cut = |term: f32, x: usize| unsafe { (term * scales[x]).to_int_unchecked::<i32>() };
-    // Sixteen terms and the accumulator could overflow one sum.
-    let (mut even, mut odd): ([i32; WIDTH], _) = (from_fn(|x| cut(sums[x], x)), [0; WIDTH]);
-    for (pair, a) in a.as_chunks::<2>().0.iter().enumerate() {
-        let b = [b(2 * pair), b(2 * pair + 1)];
-        (0..WIDTH).for_each(|x| even[x] += cut(a[0] * b[0][x], x));
-        (0..WIDTH).for_each(|x| odd[x] += cut(a[1] * b[1][x], x));
-    }
-    for x in 0..WIDTH {
-        const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
-        let exact = f64::from(even[x]) + f64::from(odd[x]);
-        let short = f64::from_bits(exact.to_bits() >> DROPPED_BITS << DROPPED_BITS) as f32;
-        sums[x] = short * power_of_two(most[x] - FRACTION_BITS);
+/// Adds the products to C in groups of up to 16, as `fused_dot` does. The compiler would vectorise along k.
+#[target_feature(enable = "avx2")]
+fn sum_groups(
+    shape: Shape,
+    group: usize,
+    [a, b]: [&[f32; ROOM]; 2],
+    exponents: &[[i32; ROOM]; 2],
+    c: &mut [f32; ROOM],
+) {
+    let (Shape { m, n, k }, splat) = (shape, |value: i32| _mm256_set1_epi32(value));
+    let power = |exponents| _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_add_epi32(exponents, splat(127))));
+    let (b, b_exponents, c) =
+        (b.as_chunks::<WIDTH>().0, exponents[1].as_chunks::<WIDTH>().0, c.as_chunks_mut::<WIDTH>().0);
+    for first in (0..k).step_by(group) {
+        for (index, sums) in c[..m * n / WIDTH].iter_mut().enumerate() {
+            // Every size is a power of two.
+            let (own, piece) = ((index >> (n / WIDTH).ilog2()) * k + first, index & (n / WIDTH - 1));
+            let at = |depth: usize| ((first + depth) * (n / WIDTH) + piece) % (ROOM / WIDTH);
+            let fields = _mm256_srli_epi32::<24>(_mm256_slli_epi32::<1>(cast(*sums)));
+            let mut most = _mm256_max_epi32(_mm256_sub_epi32(fields, splat(127)), splat(LEAST_EXPONENT));
+            for (depth, &a) in exponents[0][own..][..group].iter().enumerate() {
+                most = _mm256_max_epi32(most, _mm256_add_epi32(splat(a), cast(b_exponents[at(depth)])));
+            }
+            let scales = power(_mm256_sub_epi32(splat(FRACTION_BITS), most));
+            let cut = |terms| _mm256_cvttps_epi32(_mm256_mul_ps(terms, scales));
+            // Each term is below 2^27, so sixteen of them and the accumulator could overflow one sum.
+            let (mut this, mut other) = (cut(cast(*sums)), splat(0));
+            for (depth, &a) in a[own..][..group].iter().enumerate() {
+                let terms = cut(_mm256_mul_ps(_mm256_set1_ps(a), cast(b[at(depth)])));
+                (this, other) = (_mm256_add_epi32(other, terms), this);
+            }
+            let [this, other]: [[__m128i; 2]; 2] = cast([this, other]);
+            let kept = _mm256_castsi256_pd(_mm256_set1_epi64x(-1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS)));
+            let exact = |half: usize| _mm256_add_pd(_mm256_cvtepi32_pd(this[half]), _mm256_cvtepi32_pd(other[half]));
+            let short = |half| _mm256_cvtpd_ps(_mm256_and_pd(exact(half), kept));
+            let units = power(_mm256_sub_epi32(most, splat(FRACTION_BITS)));
+            *sums = cast(_mm256_mul_ps(_mm256_set_m128(short(1), short(0)), units));
+        }
     }
 }
 
@@ -265,10 +301,11 @@ fn are_within(values: &[f32], below: i32, above: i32) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::array::from_fn;
+
     use ptx_frontend::Module;
 
     use super::*;
-    use crate::exec::Simd;
     use crate::exec::scalar::Modifiers;
 
     impl Registers for ([Vec<Register>; 3], Vec<Register>) {
@@ -311,7 +348,9 @@ mod tests {
                 Module::parse(format!(".version 8.0 .target sm_90 .entry k() {{ mma.row.col.{form} 0; }}")).unwrap();
             let body = module.body(&module.functions[0]).unwrap();
             let product = Product::decode(&mut Modifiers::of(&body.instructions[0])).unwrap();
-            let (dense, mut accepted) = (Dense::of(&product).unwrap(), 0);
+            let dense = Dense::of(&product);
+            assert_eq!(dense.is_some(), Simd::detect().has_avx2(), "{form}");
+            let (Some(dense), mut accepted) = (dense, 0) else { continue };
             for round in 0..100 {
                 let centre = [rng.i32(-2..3), rng.i32(-20..14), rng.i32(-46..46)][round % 3];
                 let centres = [centre, centre, 2 * centre + rng.i32(-30..10)];
@@ -321,12 +360,10 @@ mod tests {
                     fragment.scatter(&Vec::from_iter((0..fragment.rows * fragment.columns).map(draw)))
                 });
                 let wanted = product.compute(sources.each_ref().map(Vec::as_slice), None);
-                for simd in Simd::available() {
-                    let mut registers = (sources.clone(), Vec::new());
-                    if simd.run(|| dense.compute(&mut registers)) {
-                        assert_eq!(registers.1, wanted, "{form}, round {round}");
-                        accepted += 1;
-                    }
+                let mut registers = (sources, Vec::new());
+                if dense.compute(&mut registers) {
+                    assert_eq!(registers.1, wanted, "{form}, round {round}");
+                    accepted += 1;
                 }
             }
             assert!(accepted >= 40, "{form} was mostly declined");
