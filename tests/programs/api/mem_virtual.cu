@@ -52,6 +52,10 @@ void guest(Channel channel) {
     cudaMemAccessDesc access = {{cudaMemLocationTypeDevice, 0}, cudaMemAccessFlagsProtReadWrite};
     OK(cudaMemPoolSetAccess(pool, &access, 1));
     IS(cudaMallocAsync(&p, 4, pool, 0) != cudaSuccess);
+    cudaMemPool_t other;
+    descriptor = channel.carry(-1);
+    OK(cudaMemPoolImportFromShareableHandle(&other, (void *)(intptr_t)descriptor, cudaMemHandleTypePosixFileDescriptor, 0));
+    SHOW(cudaMemPoolImportPointer((void **)&p, other, &channel.pointer));
     SHOW(cudaMemPoolImportPointer((void **)&p, pool, &channel.pointer));
     add<<<1, 1>>>(p, 1, 30);
     SHOW(cudaFreeAsync(p, 0));
@@ -128,6 +132,9 @@ int main() {
     OK(cudaDeviceSynchronize());
     OK(cudaMemPoolExportToShareableHandle(&descriptor, pool, cudaMemHandleTypePosixFileDescriptor, 0));
     OK(cudaMemPoolExportPointer(&channel.pointer, pooled));
+    channel.carry(descriptor);
+    OK(cudaMemPoolCreate(&pool, &properties));
+    OK(cudaMemPoolExportToShareableHandle(&descriptor, pool, cudaMemHandleTypePosixFileDescriptor, 0));
     channel.carry(descriptor);
     wait(nullptr);
     print_hash("after the guest", download(words, 4 * WORDS));

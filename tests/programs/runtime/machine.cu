@@ -134,8 +134,8 @@ void late_fork() {
 
 void ipc() {
     struct { cudaIpcMemHandle_t memory; cudaIpcEventHandle_t event; } handles;
-    int ends[2], *p;
-    EXPECT(!pipe(ends));
+    int ends[2], back[2], *p;
+    EXPECT(!pipe(ends) && !pipe(back));
     pid_t child = fork();
     if (!child) {
         cudaEvent_t ready;
@@ -144,6 +144,9 @@ void ipc() {
         OK(cudaIpcOpenEventHandle(&ready, handles.event));
         OK(cudaStreamWaitEvent(0, ready));
         append<<<1, 1>>>(p, 3);
+        OK(cudaEventRecord(ready));
+        EXPECT(write(back[1], &p, 1) == 1);
+        usleep(100000);
         OK(cudaIpcCloseMemHandle(p));
         exit(0);
     }
@@ -155,8 +158,12 @@ void ipc() {
     append<<<1, 1>>>(p, 2);
     OK(cudaEventRecord(ready));
     EXPECT(write(ends[1], &handles, sizeof handles) == sizeof handles);
+    // The child's recording replaces this process's own, which may not have been reached yet.
+    EXPECT(read(back[0], &handles, 1) == 1);
+    OK(cudaStreamWaitEvent(0, ready));
+    append<<<1, 1>>>(p, 4);
+    EXPECT(fetch(p) == 1234 && fetch(neighbour) == 7);
     await_child(child);
-    EXPECT(fetch(p) == 123 && fetch(neighbour) == 7);
 }
 
 int main(int argc, char **argv) {

@@ -82,7 +82,7 @@ pub extern "C" fn cudaMemPoolCreate(pool: Ptr<Handle>, properties: Ptr<PoolPrope
         let PoolProperties { allocation_type, handle_types, location, .. } = properties.get()?;
         Error::InvalidValue.unless(handle_types <= DESCRIPTOR)?;
         let device = pool_device(api, location, allocation_type)?;
-        pool.fill(|| Ok(api.create_pool(device, handle_types == DESCRIPTOR)))
+        pool.fill(|| api.create_pool(device, handle_types == DESCRIPTOR))
     })
 }
 

@@ -77,12 +77,16 @@ impl Api<'_> {
         Ok(task)
     }
 
-    /// The task that a wait for the event must follow, and the work that waits for another process's recording.
+    /// The task that a wait for the event must follow, or the work that waits for another process's recording.
     pub(super) fn event_dependency(&self, event: Handle) -> Result<(Option<TaskId>, Work)> {
         let event = self.state.events.get(event)?;
-        let task = if let Mark::Queued(task, _) = event.mark { Some(task) } else { None };
-        let foreign = event.shared.as_ref().filter(|_| task.is_none_or(|task| self.state.queue.is_done(task)));
-        Ok((task, foreign.and_then(|shared| shared.waiter()).map_or(Work::Nothing, Work::Host)))
+        Ok(match (&event.shared, &event.mark) {
+            (Some(shared), mark) if shared.is_foreign() || !matches!(mark, Mark::Queued(..)) => {
+                (None, shared.waiter().map_or(Work::Nothing, Work::Host))
+            }
+            (_, &Mark::Queued(task, _)) => (Some(task), Work::Nothing),
+            _ => (None, Work::Nothing),
+        })
     }
 
     pub fn wait_for_event(&mut self, stream: Handle, event: Handle, external: bool) -> Result {

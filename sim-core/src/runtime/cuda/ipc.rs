@@ -31,14 +31,19 @@ pub struct IpcHandle {
     offset: u64,
     size: u64,
     device: u64,
-    unused: u64,
+    /// The inode of the file that stands for the memory's pool, or 0.
+    pub(super) pool: u64,
 }
 
 impl IpcHandle {
+    pub(super) fn in_pool(self, pool: u64) -> IpcHandle {
+        IpcHandle { pool, ..self }
+    }
+
     fn new(tag: u64, descriptor: RawFd) -> Result<IpcHandle> {
         let inode = std::fs::metadata(format!("/proc/self/fd/{descriptor}")).map_err(|_| Error::OperatingSystem)?.ino();
         let (process, descriptor) = (std::process::id().into(), descriptor as u64);
-        Ok(IpcHandle { tag, process, descriptor, inode, offset: 0, size: 0, device: 0, unused: 0 })
+        Ok(IpcHandle { tag, process, descriptor, inode, offset: 0, size: 0, device: 0, pool: 0 })
     }
 
     fn open(self, expected_tag: u64) -> Result<File> {
@@ -78,6 +83,11 @@ impl SharedEvent {
         self.set(RECORDER, std::process::id().into());
         self.set(ANNOUNCED, number);
         Signal(self.clone(), number)
+    }
+
+    /// Whether another process made the latest recording.
+    pub fn is_foreign(&self) -> bool {
+        self.get(RECORDER) != u64::from(std::process::id())
     }
 
     /// A function that returns once the latest recording has been reached or its process is gone, if that is not yet.

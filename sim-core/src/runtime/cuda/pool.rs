@@ -1,6 +1,8 @@
 //! Stream-ordered allocation. Memory is taken at the call and given back when the stream reaches the free.
 
+use std::fs::File;
 use std::os::fd::{OwnedFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 
 use super::queue::Work;
 use super::{Api, Error, Handle, IpcHandle, Result};
@@ -15,12 +17,16 @@ const RESERVED_HIGH: usize = 6;
 const USED: usize = 7;
 const USED_HIGH: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A shared pool has an empty file, which tells it from others. Each pointer's own handle leads to its memory.
 enum Sharing {
     Private,
-    Exportable,
+    Exportable(File),
     /// It stands for another process's pool, and allocates nothing itself.
-    Imported,
+    Imported(File),
+}
+
+fn inode(file: &File) -> Result<u64> {
+    file.metadata().map(|it| it.ino()).map_err(|_| Error::OperatingSystem)
 }
 
 pub(super) struct Pool {
@@ -64,31 +70,33 @@ impl Api<'_> {
         Ok(())
     }
 
-    pub fn create_pool(&mut self, device: usize, is_exportable: bool) -> Handle {
-        let (handle, sharing) = (self.new_handle(), if is_exportable { Sharing::Exportable } else { Sharing::Private });
-        self.state.pools.insert(handle, Pool::new(device, sharing))
+    pub fn create_pool(&mut self, device: usize, is_exportable: bool) -> Result<Handle> {
+        let file = is_exportable.then(|| self.shareable_file("pool", device, 0)).transpose()?;
+        let (handle, sharing) = (self.new_handle(), file.map_or(Sharing::Private, Sharing::Exportable));
+        Ok(self.state.pools.insert(handle, Pool::new(device, sharing)))
     }
 
-    /// The file only names the device. Each pointer's own handle leads to its memory.
     pub fn export_pool(&mut self, pool: Handle) -> Result<OwnedFd> {
-        let &mut Pool { device, sharing, .. } = self.pool(pool)?;
-        Error::InvalidValue.unless(sharing == Sharing::Exportable)?;
-        self.shareable_file("pool", device, 0).map(OwnedFd::from)
+        let Sharing::Exportable(file) = &self.pool(pool)?.sharing else { return Err(Error::InvalidValue) };
+        file.try_clone().map(OwnedFd::from).map_err(|_| Error::OperatingSystem)
     }
 
     pub fn import_pool(&mut self, descriptor: RawFd) -> Result<Handle> {
-        let (handle, (_, device)) = (self.new_handle(), self.open_shareable("pool", descriptor)?);
-        Ok(self.state.pools.insert(handle, Pool::new(device, Sharing::Imported)))
+        let (handle, (file, device)) = (self.new_handle(), self.open_shareable("pool", descriptor)?);
+        Ok(self.state.pools.insert(handle, Pool::new(device, Sharing::Imported(file))))
     }
 
     pub fn export_from_pool(&mut self, address: u64) -> Result<IpcHandle> {
         let pool = self.pointer_info(address).ok_or(Error::InvalidValue)?.pool;
-        Error::InvalidValue.unless(self.pool(pool)?.sharing == Sharing::Exportable)?;
-        self.export_memory(address)
+        let Sharing::Exportable(file) = &self.pool(pool)?.sharing else { return Err(Error::InvalidValue) };
+        let inode = inode(file)?;
+        self.export_memory(address).map(|handle| handle.in_pool(inode))
     }
 
+    /// Programs find a pointer's pool by trying each.
     pub fn import_into_pool(&mut self, pool: Handle, handle: IpcHandle) -> Result<u64> {
-        Error::InvalidValue.unless(self.pool(pool)?.sharing == Sharing::Imported)?;
+        let Sharing::Imported(file) = &self.pool(pool)?.sharing else { return Err(Error::InvalidValue) };
+        Error::InvalidValue.unless(inode(file)? == { handle.pool })?;
         let address = self.import_memory(handle)?;
         let Allocation { start, size, .. } = self.runtime.memory.allocation(address).ok_or(Error::MapFailed)?;
         self.count_in_pool(pool, start, size).map(|()| address)
@@ -156,8 +164,8 @@ impl Api<'_> {
         let stream = self.stream_for_work(stream)?;
         let stream_device = self.stream_device(stream)?;
         let pool = pool.unwrap_or_else(|| self.device_pool(stream_device, true));
-        let &mut Pool { device, sharing, .. } = self.pool(pool)?;
-        Error::InvalidValue.unless(sharing != Sharing::Imported)?;
+        let &mut Pool { device, ref sharing, .. } = self.pool(pool)?;
+        Error::InvalidValue.unless(!matches!(sharing, Sharing::Imported(_)))?;
         if size == 0 {
             return Ok(0);
         }
