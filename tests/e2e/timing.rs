@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::support::{Finish, build, launches, programs, read_json, simulate, warpsim};
+use crate::support::{Finish, build, launches, programs, read_json, simulate, toolkit, warpsim};
 
 fn cycles(options: &[&str], workload: &str, size: &str) -> Vec<f64> {
     let found = launches(options, &build(&format!("workloads/{workload}.cu"), &[]), &[size]);
@@ -35,7 +35,9 @@ fn micro(gpu: &str, program: &str, prefix: &str) -> HashMap<String, f64> {
 }
 
 #[test]
+#[ignore = "needs NVCC to be that of CUDA 12.4, whose register counts the references have"]
 fn the_gpgpusim_model_follows_gpgpusim() {
+    assert!(toolkit().version.contains("release 12.4"), "set NVCC=$(scripts/fetch-cuda 12.4)");
     let all = "bfs chase collatz conv gemm_naive gemm_tiled histogram nbody reduce spmv stencil transpose triad";
     assert_close("gtx480", "gtx480-gpgpusim", "small", all, (0.10, 0.25));
 }

@@ -1,4 +1,4 @@
-// nvcc: -rdc=true -lcudadevrt
+// nvcc: -rdc=true -lcudadevrt -arch=sm_90
 // Dynamic parallelism: kernels that launch kernels, the order of their streams, and the device's other calls.
 #include "check.h"
 
