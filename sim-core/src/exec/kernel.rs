@@ -25,6 +25,8 @@ pub(crate) struct Kernel {
     pub tuning: Tuning,
     /// The PTX target, such as 52.
     pub target: u32,
+    /// Whether any operation reads `%clock` or `%globaltimer`.
+    pub reads_clock: bool,
     /// One entry for each operation. A `pc` is an index into it, and the kernel starts at 0.
     pub info: Vec<OpInfo>,
     /// The operations of each function, the kernel's first.

@@ -12,6 +12,8 @@ use crate::exec::{Block, Counts, Fault, Launch, Port, Stop};
 
 /// The operations that a warp runs before the next one of its block gets a turn.
 const SLICE: u32 = 1 << 12;
+/// The clock stands still during a turn, so a kernel that reads it starts with turns this short. They double each round.
+const FIRST_CLOCKED_SLICE: u32 = 1 << 4;
 /// The rounds in which a block may do nothing but spin before it is set aside.
 const PATIENCE: u32 = 4;
 /// What `%clock` gains for each operation of a block: about the latency of dependent arithmetic.
@@ -31,6 +33,7 @@ pub(super) struct Grid {
 struct Resident {
     block: Box<Block>,
     clock: u64,
+    slice: u32,
 }
 
 impl Grid {
@@ -157,10 +160,11 @@ impl Worker<'_> {
         let index = self.shuffler.as_ref().map_or(index, |shuffler| shuffler.block(index));
         let mut block = room.unwrap_or_else(|| Box::new(Block::new(launch.clone())));
         block.start(index, (index % u64::from(launch.device.sm_count)) as u32);
-        Some(Resident { block, clock: self.now })
+        let slice = if launch.kernel.reads_clock { FIRST_CLOCKED_SLICE } else { SLICE };
+        Some(Resident { block, clock: self.now, slice })
     }
 
-    fn run_block(&mut self, Resident { block, clock }: &mut Resident) -> Result<Outcome, Fault> {
+    fn run_block(&mut self, Resident { block, clock, slice }: &mut Resident) -> Result<Outcome, Fault> {
         let mut spins = 0;
         while !block.is_done() {
             let left = self.quantum.saturating_sub(self.counts.warp_instructions);
@@ -168,16 +172,17 @@ impl Worker<'_> {
                 return Ok(Outcome::Interrupted);
             }
             let mut only_spun = true;
-            let (warps, slice) = match &mut self.shuffler {
+            let (warps, turn) = match &mut self.shuffler {
                 Some(shuffler) => shuffler.turn(block.runnable()),
-                None => (block.runnable(), SLICE),
+                None => (block.runnable(), *slice),
             };
+            *slice = SLICE.min(*slice * 2);
             let round = warps.into_iter().try_for_each(|warp| {
-                let slice = left.min(slice.into()) as u32;
-                let mut budget = slice;
+                let turn = left.min(turn.into()) as u32;
+                let mut budget = turn;
                 self.port.cycle = *clock;
                 let stop = block.run(warp, &mut self.port, &mut budget)?;
-                *clock += u64::from(slice - budget) * CYCLES_PER_OPERATION;
+                *clock += u64::from(turn - budget) * CYCLES_PER_OPERATION;
                 only_spun &= stop != Stop::Budget || self.shuffler.is_some();
                 spins += u32::from(stop == Stop::Spinning);
                 Ok(())

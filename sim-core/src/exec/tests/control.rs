@@ -28,6 +28,18 @@ fn a_reduction_through_volatile_shared_memory_can_rely_on_lockstep() {
     assert_eq!(per_thread(32, "", body), [496; 32]);
 }
 
+#[test]
+fn a_wait_on_the_clock_takes_about_as_many_turns_as_it_has_cycles_for() {
+    for clock in ["%clock", "%globaltimer_lo"] {
+        let body = format!(
+            "mov.u32 %r0, 0; mov.u32 %r1, {clock};
+             L: add.u32 %r0, %r0, 1; mov.u32 %r2, {clock}; sub.u32 %r2, %r2, %r1; setp.lt.u32 %p0, %r2, 10000; @%p0 bra L;"
+        );
+        let turns = per_thread(128, "", &body);
+        assert!(turns.iter().all(|turns| (10..100).contains(turns)), "{clock}: {turns:?}");
+    }
+}
+
 const LOCKED_INCREMENT: &str = "SPIN: atom.global.cas.b32 %r1, [%buffer], 0, 1; setp.ne.u32 %p0, %r1, 0; @%p0 bra SPIN;
     ld.volatile.u32 %r2, [%buffer+4]; add.u32 %r2, %r2, 1; st.volatile.u32 [%buffer+4], %r2; membar.gl;
     atom.global.exch.b32 %r1, [%buffer], 0;";
