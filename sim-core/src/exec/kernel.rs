@@ -8,6 +8,7 @@ use ptx_frontend::ast::{RegId, Tuning};
 use smallvec::SmallVec;
 
 use super::op::{Code, Control, Program};
+use super::special::Special;
 use super::watch::Notes;
 use crate::tools::coverage::Counters;
 
@@ -25,7 +26,7 @@ pub(crate) struct Kernel {
     pub tuning: Tuning,
     /// The PTX target, such as 52.
     pub target: u32,
-    /// Whether any operation reads `%clock` or `%globaltimer`.
+    /// Whether any of its operations reads a clock.
     pub reads_clock: bool,
     /// One entry for each operation. A `pc` is an index into it, and the kernel starts at 0.
     pub info: Vec<OpInfo>,
@@ -86,6 +87,14 @@ pub(crate) enum Source {
 impl OpInfo {
     pub fn opcode(&self) -> &str {
         self.mnemonic.split('.').next().unwrap_or_default()
+    }
+
+    /// Whether it reads `%clock` or `%globaltimer`, in any of their forms.
+    pub fn reads_clock(&self) -> bool {
+        self.sources.iter().any(|source| {
+            let Source::Special(name) = source else { return false };
+            matches!(Special::parse(name), Some(Special::Clock(_) | Special::Nanoseconds(_)))
+        })
     }
 
     /// The registers whose values it uses, other than as an address or a guard.

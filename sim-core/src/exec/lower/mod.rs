@@ -19,7 +19,6 @@ use super::module::function_address;
 use super::op::{Code, Op, Program};
 use super::ops::{self, Fail};
 use super::registers::Slot;
-use super::special::Special;
 use super::watch::Notes;
 use super::{FaultKind, Kernel, Module, OpInfo, Source, WarpOp};
 
@@ -64,17 +63,12 @@ pub(super) fn kernel(module: &Module, unit: usize, index: usize) -> Result<Kerne
         live_registers: layout.functions.iter().map(|f| f.allocation.peak_words).max().unwrap_or(0),
         tuning: own.header.tuning.clone(),
         target: module.linked().units()[unit].target,
-        reads_clock: info.iter().flat_map(|op| &op.sources).any(is_clock),
+        reads_clock: info.iter().any(OpInfo::reads_clock),
         info,
         functions,
         program,
         linked: module.linked().clone(),
     })
-}
-
-fn is_clock(source: &Source) -> bool {
-    let Source::Special(name) = source else { return false };
-    matches!(Special::parse(name), Some(Special::Clock(_) | Special::Nanoseconds(_)))
 }
 
 fn function(operands: &mut Operands, info: &mut Vec<OpInfo>) -> Result<(), String> {

@@ -110,7 +110,7 @@ impl<'a> Folding<'a> {
 
     fn decide(&mut self, index: usize) {
         let form = &self.forms[index];
-        if form.info.guard.is_some() || form.has("cc") || form.reads_clock() {
+        if form.info.guard.is_some() || form.has("cc") || form.info.reads_clock() {
             return;
         }
         let results = || form.info.results.iter().map(|reg| &self.registers[reg.0 as usize]);

@@ -92,10 +92,6 @@ impl<'a> Form<'a> {
             .find_map(|source| if let Source::Special(name) = source { Some(&**name) } else { None })
     }
 
-    pub fn reads_clock(&self) -> bool {
-        self.special().is_some_and(|name| name.starts_with("clock") || name.starts_with("globaltimer"))
-    }
-
     pub fn is_store(&self) -> bool {
         matches!(self.opcode, "st" | "stmatrix" | "sust") || self.has("store")
     }
@@ -118,7 +114,8 @@ impl<'a> Form<'a> {
 
     /// Whether it must run when its turn comes and not before, because other warps or the clock can tell.
     pub fn is_punctual(&self) -> bool {
-        matches!(self.opcode, "bar" | "barrier" | "membar" | "fence" | "nanosleep" | "mbarrier") || self.reads_clock()
+        matches!(self.opcode, "bar" | "barrier" | "membar" | "fence" | "nanosleep" | "mbarrier")
+            || self.info.reads_clock()
     }
 
     /// Whether the next operation may belong to other lanes or stand elsewhere.
@@ -162,7 +159,7 @@ impl<'a> Form<'a> {
             "rcp" | "sqrt" | "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => Sfu,
             "cvt" if !self.is_integer_conversion() => Convert,
             "popc" | "clz" | "bfind" | "brev" | "fns" => BitCount,
-            "mov" | "cvt" if self.special().is_some() && !self.reads_clock() => SpecialRegister,
+            "mov" | "cvt" if self.special().is_some() && !self.info.reads_clock() => SpecialRegister,
             "shfl" | "match" | "redux" | "movmatrix" => Shuffle,
             "bra" | "brx" | "call" | "ret" | "exit" | "trap" => Branch,
             "bar" if self.has("warp") => Simple,
