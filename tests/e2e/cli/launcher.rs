@@ -124,9 +124,10 @@ fn gdb_can_stop_a_program_and_go_on() {
 
 /// Runs a command on a terminal, presses Ctrl-C once a progress bar shows, and prints what the terminal got.
 const TERMINAL: &str = "
-import contextlib, os, pty, sys
+import contextlib, os, pty, signal, sys
 pid, terminal = pty.fork()
 if pid == 0:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background job inherits it as ignored.
     os.execv(sys.argv[1], sys.argv[1:])
 seen = b''
 with contextlib.suppress(OSError):
